@@ -1,0 +1,7 @@
+//! One module for each subcommand.
+
+pub mod bench;
+pub mod demo;
+pub mod lint;
+pub mod ptx;
+pub mod test;

@@ -1,0 +1,63 @@
+//! `cargo xtask lint`
+
+use anyhow::Result;
+
+use crate::nvptx;
+use crate::workspace::Workspace;
+
+const DENY_WARNINGS: [&str; 2] = ["--", "-Dwarnings"];
+const PROGRAMS: &[&str] = &["cancel-examples", "cancel-tests", "cancel-bench"];
+const HOST: &[&str] = &["cancel-host"];
+const LIBRARIES: &[&str] = &["cancel-macros", "cancel-device", "cancel-host"];
+
+pub fn run(workspace: &Workspace) -> Result<()> {
+    workspace.cargo(["fmt", "--all", "--check"]).run()?;
+    // Feature `gpu` embeds the PTX.
+    nvptx::build_all(workspace)?;
+    let stub = workspace.tools.driver_stub()?;
+    let cargo = |args: &[&str]| {
+        workspace
+            .cargo(args)
+            .env("CUDA_LIBRARY_PATH", &stub.link_root)
+    };
+    let devices = &nvptx::ALL.map(|device| device.package);
+
+    eprintln!("Linting the workspace");
+    cargo(&["clippy", "--all-targets", "--workspace"])
+        .args(DENY_WARNINGS)
+        .run()?;
+    // Feature `nvvm` is missing because it does not build from released crates.
+    for (packages, features) in [
+        (PROGRAMS, "gpu"),
+        (HOST, "cust"),
+        (HOST, "cudarc"),
+        (HOST, "cust,cudarc"),
+        (devices, "cuda-std"),
+    ] {
+        eprintln!("Linting {} with {features}", packages.join(", "));
+        cargo(&["clippy", "--all-targets", "--features", features])
+            .args(select(packages))
+            .args(DENY_WARNINGS)
+            .run()?;
+    }
+
+    eprintln!("Linting {} for the GPU", devices.join(", "));
+    nvptx::cargo(workspace, "clippy")?
+        .args(select(devices))
+        .args(DENY_WARNINGS)
+        .run()?;
+
+    cargo(&[
+        "doc",
+        "--no-deps",
+        "--features=cancel-host/cust,cancel-host/cudarc",
+    ])
+    .args(select(LIBRARIES))
+    .env("RUSTDOCFLAGS", "-Dwarnings")
+    .run()?;
+    Ok(())
+}
+
+fn select<'a>(packages: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    packages.iter().flat_map(|package| ["--package", package])
+}

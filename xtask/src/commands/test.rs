@@ -1,0 +1,54 @@
+//! `cargo xtask test`
+
+use std::{env, iter};
+
+use anyhow::Result;
+
+use crate::examples::{self, Executor};
+use crate::gpu::{self, Backend};
+use crate::workspace::Workspace;
+use crate::{nvptx, ptxas};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    backend: Backend,
+}
+
+pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
+    nvptx::build_all(workspace)?;
+    assemble(workspace)?;
+    workspace
+        .cargo(["test", "--workspace"])
+        .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
+        .run()?;
+    examples::run(workspace, Executor::Cpu, &examples::names(workspace)?, &[])?;
+    gpu_tests(workspace, &args.backend)
+}
+
+fn assemble(workspace: &Workspace) -> Result<()> {
+    let all = ptxas::architectures(workspace)?;
+    ptxas::assemble(workspace, &nvptx::EXAMPLES.ptx(workspace), &all)?;
+    for device in [nvptx::TESTS, nvptx::BENCH] {
+        ptxas::assemble(workspace, &device.ptx(workspace), &[nvptx::OLDEST_SM, 90])?;
+    }
+    Ok(())
+}
+
+/// Every test that needs a GPU is marked `#[ignore]`.
+fn gpu_tests(workspace: &Workspace, backend: &Backend) -> Result<()> {
+    let tests = backend
+        .cargo(workspace, &["test", "--package", "cancel-tests"])?
+        .env("CANCEL_PTXAS", workspace.tools.ptxas()?);
+    if gpu::is_present() {
+        tests.args(["--", "--ignored", "--test-threads=1"]).run()?;
+    } else {
+        // The test binaries link the driver, and cannot start without one.
+        let stub = workspace.tools.driver_stub()?.load_dir;
+        let inherited = env::var_os("LD_LIBRARY_PATH");
+        let path = iter::once(stub).chain(inherited.iter().flat_map(env::split_paths));
+        tests.env("LD_LIBRARY_PATH", env::join_paths(path)?).run()?;
+        eprintln!("No GPU found: the GPU tests were built, and not run");
+    }
+    Ok(())
+}

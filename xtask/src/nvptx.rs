@@ -1,0 +1,113 @@
+//! Compiles device crates with rustc's own NVPTX target.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, iter};
+
+use anyhow::{Context, Result};
+use cargo_metadata::{Package, TargetKind};
+use xshell::Cmd;
+
+use crate::artifact;
+use crate::workspace::Workspace;
+
+/// The oldest architecture that the PTX runs on.
+pub const OLDEST_SM: u32 = 75;
+/// PTX ISA 7.0, which has all of sm_75's `mma` shapes.
+const PTX_ISA: &str = "ptx70";
+
+pub struct DeviceCrate {
+    pub package: &'static str,
+    file: &'static str,
+}
+
+pub const EXAMPLES: DeviceCrate = DeviceCrate {
+    package: "example-kernels",
+    file: "examples.ptx",
+};
+pub const TESTS: DeviceCrate = DeviceCrate {
+    package: "test-kernels",
+    file: "tests.ptx",
+};
+pub const BENCH: DeviceCrate = DeviceCrate {
+    package: "bench-kernels",
+    file: "bench.ptx",
+};
+pub const ALL: [DeviceCrate; 3] = [EXAMPLES, TESTS, BENCH];
+
+impl DeviceCrate {
+    pub fn ptx(&self, workspace: &Workspace) -> PathBuf {
+        workspace.ptx_dir().join(self.file)
+    }
+
+    pub fn build(&self, workspace: &Workspace) -> Result<()> {
+        compile(
+            workspace,
+            workspace.package(self.package)?,
+            &self.ptx(workspace),
+        )
+    }
+}
+
+pub fn build_all(workspace: &Workspace) -> Result<()> {
+    ALL.iter().try_for_each(|device| device.build(workspace))
+}
+
+/// Compiles a package of this or any other workspace to one self-contained PTX file.
+pub fn compile(workspace: &Workspace, package: &Package, output: &Path) -> Result<()> {
+    eprintln!("Compiling {} to PTX", package.name);
+    let build = cargo(workspace, "rustc")?
+        .args(["--manifest-path", package.manifest_path.as_str()])
+        // Cargo skips LTO for a library that is an rlib too.
+        .args(["--lib", "--crate-type=cdylib"]);
+    let ptx = fs::read(artifact::build(build, package, TargetKind::CDyLib)?)?;
+    write_if_changed(output, &ptx).with_context(|| format!("cannot write {}", output.display()))
+}
+
+/// A subcommand of the pinned Cargo, set up for the GPU target.
+pub fn cargo<'a>(workspace: &'a Workspace, subcommand: &str) -> Result<Cmd<'a>> {
+    let bin = workspace.tools.rust_bin()?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(iter::once(bin.clone()).chain(env::split_paths(&path)))?;
+    let rustflags = [
+        format!("-Ctarget-cpu=sm_{OLDEST_SM}"),
+        // The linker writes the PTX. Given to rustc, this flag raises a warning in every crate.
+        format!("-Clink-arg=--target-feature=+{PTX_ISA}"),
+    ];
+    // Cargo would prefer the user's `cargo-clippy`, in its home folder, to the pinned one.
+    let program = if subcommand == "clippy" {
+        "cargo-clippy"
+    } else {
+        "cargo"
+    };
+    Ok(workspace
+        .command(bin.join(program))
+        .args([
+            subcommand,
+            "--release",
+            "--target=nvptx64-nvidia-cuda",
+            "-Zbuild-std=core",
+        ])
+        .env("PATH", path)
+        .env("CARGO", bin.join("cargo"))
+        .env("RUSTC", bin.join("rustc"))
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_TARGET_DIR", workspace.target_dir().join("nvptx"))
+        .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
+        .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "3")
+        .env("CARGO_PROFILE_RELEASE_LTO", "fat")
+        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+        // rustup points these at the user's toolchain.
+        .env_remove("LD_LIBRARY_PATH")
+        .env_remove("RUSTUP_TOOLCHAIN"))
+}
+
+/// Leaves an unchanged file alone, so that the crates that embed it are not rebuilt.
+fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    Ok(fs::write(path, contents)?)
+}
