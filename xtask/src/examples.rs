@@ -42,7 +42,8 @@ pub fn run(
         eprintln!("\n== {name}, on {place} ==");
         let example = cargo("run")?
             .args(["--quiet", "--bin", name, "--"])
-            .args(args);
+            .args(args)
+            .quiet();
         example
             .run()
             .with_context(|| format!("example `{name}` failed"))?;

@@ -31,6 +31,7 @@ pub fn assemble(workspace: &Workspace, ptx: &Path, architectures: &[u32]) -> Res
             .arg(format!("--gpu-name=sm_{sm}"))
             .arg("--output-file=/dev/null")
             .arg(ptx)
+            .quiet()
             .run()?;
     }
     Ok(())

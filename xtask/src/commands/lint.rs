@@ -22,7 +22,6 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     };
     let devices = &nvptx::ALL.map(|device| device.package);
 
-    eprintln!("Linting the workspace");
     cargo(&["clippy", "--all-targets", "--workspace"])
         .args(DENY_WARNINGS)
         .run()?;
@@ -34,14 +33,12 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         (HOST, "cust,cudarc"),
         (devices, "cuda-std"),
     ] {
-        eprintln!("Linting {} with {features}", packages.join(", "));
         cargo(&["clippy", "--all-targets", "--features", features])
             .args(select(packages))
             .args(DENY_WARNINGS)
             .run()?;
     }
 
-    eprintln!("Linting {} for the GPU", devices.join(", "));
     nvptx::cargo(workspace, "clippy")?
         .args(select(devices))
         .args(DENY_WARNINGS)
