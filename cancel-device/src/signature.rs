@@ -1,0 +1,100 @@
+//! What the host must know of a kernel before it launches it.
+
+use crate::control::MAX_RESULT;
+
+/// Changes whenever the control block or the protocol does.
+pub const PROTOCOL: u32 = 1;
+
+/// A type's size and its name without module paths, which differ between crates and targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypeTag {
+    pub size: usize,
+    /// The start of the name, padded with zeros.
+    pub name: [u8; 64],
+}
+
+impl TypeTag {
+    /// The tag of `T`, whose full name is `path`.
+    pub const fn new<T>(path: &str) -> Self {
+        const {
+            assert!(
+                size_of::<T>() <= MAX_RESULT && align_of::<T>() <= 128,
+                "a result is at most 4096 bytes, aligned to at most 128: \
+                 write a larger answer to a buffer and call `finish!()`"
+            );
+        }
+        let path = path.as_bytes();
+        let mut name = [0; 64];
+        let (mut from, mut to, mut segment) = (0, 0, 0);
+        while from < path.len() {
+            let byte = path[from];
+            from += 1;
+            if byte == b':' {
+                to = segment;
+                continue;
+            }
+            if to < name.len() {
+                name[to] = byte;
+            }
+            to += 1;
+            if byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'_' {
+                segment = to;
+            }
+        }
+        while to < name.len() {
+            name[to] = 0;
+            to += 1;
+        }
+        let size = size_of::<T>();
+        Self { size, name }
+    }
+
+    /// The tag of `T`.
+    pub fn of<T>() -> Self {
+        Self::new::<T>(core::any::type_name::<T>())
+    }
+
+    /// A quarter of the name, as a number that fits in a PTX comment.
+    pub const fn quarter(&self, index: usize) -> u128 {
+        u128::from_le_bytes(self.name.as_chunks().0[index])
+    }
+}
+
+impl core::fmt::Display for TypeTag {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let name = self.name.utf8_chunks().next().map_or("", |c| c.valid());
+        write!(f, "`{}` ({} bytes)", name.trim_end_matches('\0'), self.size)
+    }
+}
+
+/// The options of a kernel, as bits.
+pub mod option {
+    /// `block`
+    pub const BLOCK: u32 = 1;
+    /// `report`, and whatever implies it.
+    pub const REPORT: u32 = 2;
+    /// `repeatable`
+    pub const REPEATABLE: u32 = 4;
+    /// `stop = between_blocks`
+    pub const BETWEEN_BLOCKS: u32 = 8;
+    /// `stop = between_launches`
+    pub const BETWEEN_LAUNCHES: u32 = 16;
+    /// Either option that lets a launch be resumed.
+    pub const RESUMABLE: u32 = REPEATABLE | BETWEEN_BLOCKS;
+}
+
+/// A comment in the PTX, `// cancel:mark N`, that tells the host's check what holds from there on.
+pub mod mark {
+    /// Some threads may have left.
+    pub const BROKEN: u32 = 0;
+    /// No lane of this warp has been cut.
+    pub const WARP_WHOLE: u32 = 1;
+    /// No thread of this block has been cut.
+    pub const BLOCK_WHOLE: u32 = 2;
+    /// No thread of this launch has been cut.
+    pub const GRID_WHOLE: u32 = 3;
+    /// A poll after the entry.
+    pub const POLL: u32 = 4;
+    /// Progress is reported.
+    pub const PROGRESS: u32 = 5;
+}

@@ -1,0 +1,198 @@
+//! How a stop travels: from the host's signal, through one relaying warp, to every thread.
+//!
+//! # Invariants
+//!
+//! 1. `stopped` is only ever set, and only by a thread that is about to leave. So it is set if
+//!    and only if a thread is cut.
+//! 2. The first thread to set it also sets `cut` in the host's record. The end of the kernel makes
+//!    both visible to the host and to every launch ordered after it, cached loads included.
+//! 3. Before a thread exits, the stop is visible to a near load by any thread of its block. That
+//!    is how survivors tell a cut thread from one that returned.
+//! 4. While any thread polls, the host's signal is read again soon after `relayed_at` grows old.
+//!    No particular warp has that duty, since any may have returned.
+//! 5. A cut thread never waits: its warp may be in a shuffle.
+
+use crate::control::{Launch, field, ledger};
+use crate::signature::mark;
+use crate::{grid, sys};
+
+/// Stamps are dated back by this much, so that one written just after a thread read the clock
+/// does not look four seconds old to it.
+pub(crate) const BACKDATE_NS: u32 = 2048;
+
+/// In the block's word: a thread of the block has left. Times in that word are even.
+const BLOCK_STOPPED: u32 = 1;
+
+/// A thread's connection to its job.
+///
+/// Its pointers are valid for the whole kernel, which is what every `unsafe` block here relies on.
+/// They are null only in [`Link::NONE`], which never polls and is checked for elsewhere.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub launch: Launch,
+    /// A word of shared memory, in kernels whose blocks act as one; else null.
+    pub block: *mut u32,
+}
+
+impl Link {
+    pub const NONE: Self = Self {
+        launch: Launch::NONE,
+        block: core::ptr::null_mut(),
+    };
+
+    #[inline(always)]
+    pub fn has_job(&self) -> bool {
+        !self.launch.device.is_null()
+    }
+
+    /// Polls. A thread that is told `true` must leave (invariant 1).
+    #[inline(always)]
+    pub fn poll(&self) -> bool {
+        sys::mark::<{ mark::POLL }>();
+        if self.block.is_null() {
+            self.injected() || self.poll_job()
+        } else {
+            self.injected() || self.poll_block()
+        }
+    }
+
+    /// Whether the CPU executor stops this thread here.
+    #[inline(always)]
+    pub fn injected(&self) -> bool {
+        sys::injects_stop() && self.publish()
+    }
+
+    /// Reads the job's word, and relays the host's signal if that is overdue.
+    #[inline(always)]
+    pub fn poll_job(&self) -> bool {
+        self.poll_then(|| self.publish())
+    }
+
+    /// As [`Self::poll_job`], with `signalled` run by the thread that finds the host's signal.
+    #[inline(always)]
+    pub fn poll_then(&self, signalled: impl FnOnce() -> bool) -> bool {
+        let launch = &self.launch;
+        // SAFETY: see `Link`.
+        let [stopped, relayed_at] = unsafe { sys::load_pair(launch.device.cast()) };
+        let now = sys::nanos();
+        let age = now.wrapping_sub(relayed_at);
+        if stopped == launch.epoch {
+            return true;
+        }
+        if age < launch.relay_ns + BACKDATE_NS {
+            return false;
+        }
+        // Each poll waits a different extra time, or all warps would storm the word at once.
+        let fraction = sys::noise().wrapping_mul(0x9e37_79b1) >> 24;
+        let stagger = (fraction * launch.relay_ns) >> 8;
+        age - stagger >= launch.relay_ns + BACKDATE_NS
+            && once_per_warp(|| self.relay(relayed_at, now) && signalled())
+    }
+
+    /// Reads the host's signal, unless another warp is first (invariant 4).
+    #[inline(always)]
+    fn relay(&self, relayed_at: u32, now: u32) -> bool {
+        let (device, host) = (self.launch.device, self.launch.host);
+        let stamp = now.wrapping_sub(BACKDATE_NS);
+        // SAFETY: see `Link`.
+        unsafe {
+            if sys::cas(field!(device, DeviceWords.relayed_at), relayed_at, stamp) != relayed_at {
+                return false;
+            }
+            let signal = sys::load_host(field!(host, HostRecord.signal));
+            if self.launch.flags & Launch::REPORTS_PROGRESS != 0 {
+                let count = field!(device, DeviceWords.progress);
+                sys::copy_count(count, field!(host, HostRecord.status.progress));
+            }
+            signal != 0
+        }
+    }
+
+    /// Reads the block's word. Whichever warp finds it old asks the job on the block's behalf.
+    #[inline(always)]
+    fn poll_block(&self) -> bool {
+        // SAFETY: see `Link`.
+        let seen = unsafe { sys::load_block(self.block) };
+        let now = sys::nanos() & !BLOCK_STOPPED;
+        seen == BLOCK_STOPPED
+            || now.wrapping_sub(seen) >= self.launch.relay_ns / 2
+                && once_per_warp(|| {
+                    // SAFETY: see `Link`.
+                    let won = unsafe { sys::cas_block(self.block, seen, now) == seen };
+                    won && self.poll_job()
+                })
+    }
+
+    /// Stops the job (invariant 2). Returns `true`, as a poll that ends here does.
+    #[inline(always)]
+    pub fn publish(&self) -> bool {
+        let launch = &self.launch;
+        // SAFETY: see `Link`.
+        unsafe {
+            sys::store(field!(launch.device, DeviceWords.stopped), launch.epoch);
+            sys::store_host(field!(launch.host, HostRecord.status.cut), 1);
+        }
+        true
+    }
+
+    /// Makes a stop that this thread has seen visible to its block (invariant 3).
+    #[inline(always)]
+    pub fn tell_block(&self) {
+        let launch = &self.launch;
+        // SAFETY: see `Link`.
+        unsafe {
+            if self.block.is_null() {
+                // The word is set already. Storing it again replaces this SM's cached copy.
+                sys::store(field!(launch.device, DeviceWords.stopped), launch.epoch);
+            } else {
+                sys::store_block(self.block, BLOCK_STOPPED);
+            }
+        }
+        // Invariant 3: the store comes before the exit that releases the block's barrier.
+        sys::fence_block();
+    }
+
+    /// Whether a thread that is missing from this block may have been cut (invariant 3).
+    #[inline(always)]
+    pub fn block_was_told(&self) -> bool {
+        let launch = &self.launch;
+        // SAFETY: see `Link`.
+        unsafe {
+            if !self.block.is_null() {
+                return sys::load_block(self.block) == BLOCK_STOPPED;
+            }
+            self.has_job()
+                && sys::load_near(field!(launch.device, DeviceWords.stopped)) == launch.epoch
+        }
+    }
+
+    /// Leaves a kernel that this thread has started (invariant 5).
+    #[inline(always)]
+    pub fn leave(&self) -> ! {
+        self.tell_block();
+        if let Some((word, shift)) = self.ledger_byte() {
+            // SAFETY: the host gives the ledger a byte for each block, in whole words.
+            unsafe { sys::or(word, u32::from(ledger::CUT) << shift) };
+        }
+        sys::exit()
+    }
+
+    /// The word that holds this block's byte of the ledger, and the byte's place in it.
+    #[inline(always)]
+    pub fn ledger_byte(&self) -> Option<(*mut u32, u32)> {
+        let ledger = self.launch.ledger;
+        (!ledger.is_null()).then(|| {
+            let block = grid::block_number();
+            let word = ledger.wrapping_add(block as usize & !3).cast();
+            (word, (block & 3) * 8)
+        })
+    }
+}
+
+/// Asks on one of the lanes that are here together, and gives them all the answer.
+#[inline(always)]
+fn once_per_warp(ask: impl FnOnce() -> bool) -> bool {
+    let here = sys::active_lanes();
+    let answer = sys::lane() == here.trailing_zeros() && ask();
+    sys::ballot(here, answer) != 0
+}

@@ -1,0 +1,131 @@
+//! Stops that a thread starts itself: `finish!`, `fail!` and `abort!`.
+//!
+//! Each kind has its own claim and its own part of the host's record. One thread wins the claim
+//! and writes that part alone, so it is never torn. The host ranks the kinds afterwards.
+
+use crate::control::{Place, field};
+use crate::handle::Cancel;
+use crate::stop::Link;
+use crate::{Pod, grid, sys};
+
+/// A value of this type can be the result of a job whose handle is a `Cancel<R>`.
+#[diagnostic::on_unimplemented(
+    message = "this `finish!` does not match the result type, `{R}`",
+    note = "a kernel names it with `#[cancellable(result = T)]`, and a helper with a `Cancel<T>` parameter",
+    note = "a bare `finish!()` has the type `()`"
+)]
+pub trait ResultOf<R> {}
+
+#[diagnostic::do_not_recommend]
+impl<R: Pod> ResultOf<R> for R {}
+
+impl<R> Cancel<R> {
+    /// What [`finish!`](crate::finish) does.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn finish<V: ResultOf<R>>(self, value: V) -> ! {
+        let link = &self.link;
+        let host = link.launch.host;
+        if claim(link, field!(link.launch.device, DeviceWords.found_claim)) {
+            let slot: *mut V = field!(host, HostRecord.verdicts.value);
+            // SAFETY: the claim gives this thread the slot. `V` is the kernel's result type, whose
+            // size and alignment its `TypeTag` checked.
+            unsafe {
+                slot.write(value);
+                sys::store_host(
+                    field!(host, HostRecord.status.found),
+                    size_of::<V>() as u32 + 1,
+                );
+            }
+        }
+        link.leave()
+    }
+
+    /// What [`fail!`](crate::fail) does.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn fail(self, code: u32, file: &'static str, line: u32) -> ! {
+        let link = &self.link;
+        let host = link.launch.host;
+        if claim(link, field!(link.launch.device, DeviceWords.failure_claim)) {
+            // SAFETY: the claim gives this thread the place.
+            unsafe {
+                write_place(
+                    link,
+                    field!(host, HostRecord.verdicts.failure),
+                    code,
+                    file,
+                    line,
+                );
+                sys::store_host(field!(host, HostRecord.status.failed), 1);
+            }
+        }
+        link.leave()
+    }
+
+    /// What [`abort!`](crate::abort) does.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn abort(self, code: u32, file: &'static str, line: u32) -> ! {
+        let link = &self.link;
+        let host = link.launch.host;
+        if !claim(link, field!(link.launch.device, DeviceWords.abort_claim)) {
+            // Leaving would release barriers, and trapping would tear the winner's record.
+            loop {
+                sys::sleep();
+            }
+        }
+        // SAFETY: the claim gives this thread the place.
+        unsafe {
+            write_place(
+                link,
+                field!(host, HostRecord.verdicts.abort),
+                code,
+                file,
+                line,
+            );
+            // The flag vouches for the place even if a fault elsewhere ends the kernel first.
+            sys::fence_host();
+            sys::store_host(field!(host, HostRecord.status.aborted), 1);
+        }
+        // A trap drops stores that are still on their way.
+        sys::fence_host();
+        sys::trap()
+    }
+}
+
+/// Stops the job, and tells whether this thread is the first to claim `word`.
+#[inline(always)]
+fn claim(link: &Link, word: *mut u32) -> bool {
+    assert!(
+        link.has_job(),
+        "`Cancel::NEVER` has no job to finish, fail or abort"
+    );
+    let epoch = link.launch.epoch;
+    // SAFETY: see `Link`. The load spares the word a storm of swaps when all threads finish at once.
+    unsafe {
+        let won = sys::load(word) != epoch && sys::swap(word, epoch) != epoch;
+        // A loser is cut too, and cannot count on the winner's store having landed.
+        sys::store(field!(link.launch.device, DeviceWords.stopped), epoch);
+        won && link.publish()
+    }
+}
+
+/// # Safety
+/// `place` must be valid, and written by no other thread.
+#[inline(always)]
+unsafe fn write_place(link: &Link, place: *mut Place, code: u32, file: &str, line: u32) {
+    // SAFETY: the caller's promise.
+    let place = unsafe { &mut *place };
+    place.code = code;
+    place.kernel = link.launch.kernel;
+    place.line = line;
+    place.block = grid::block_idx();
+    place.thread = grid::thread_idx();
+    place.file_len = file.len() as u32;
+    let tail = &file.as_bytes()[file.len().saturating_sub(place.file.len())..];
+    for (to, from) in place.file.iter_mut().zip(tail) {
+        *to = *from;
+        sys::keep_rolled();
+    }
+}

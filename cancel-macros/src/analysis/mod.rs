@@ -1,0 +1,42 @@
+//! What can be told of a function from its syntax alone. Nothing here changes it.
+
+mod calls;
+mod counter;
+mod facts;
+mod scope;
+mod work;
+
+pub use calls::{Cooperation, is_barrier};
+pub use counter::{Counter, halves};
+pub use facts::Facts;
+pub use scope::Scope;
+pub use work::{constant_count, work_of_loop, work_of_stmt};
+
+use syn::{Expr, Ident, Lit};
+
+/// The expression without the wrappers that parentheses and `macro_rules!` add.
+pub fn peel(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(inner) => peel(&inner.expr),
+        Expr::Paren(inner) => peel(&inner.expr),
+        _ => expr,
+    }
+}
+
+/// The value of an integer literal.
+pub fn integer(expr: &Expr) -> Option<u128> {
+    match peel(expr) {
+        Expr::Lit(syn::ExprLit {
+            lit: Lit::Int(int), ..
+        }) => int.base10_parse().ok(),
+        _ => None,
+    }
+}
+
+/// The name, if the expression is just that.
+pub fn name(expr: &Expr) -> Option<&Ident> {
+    match peel(expr) {
+        Expr::Path(path) => path.path.get_ident(),
+        _ => None,
+    }
+}

@@ -1,0 +1,77 @@
+//! The procedural macros of `cancel-device`. Depend on that crate, not on this one.
+
+mod analysis;
+mod expand;
+mod names;
+mod options;
+mod portable;
+mod rewrite;
+mod role;
+
+use proc_macro::TokenStream;
+
+/// Makes a kernel, or a helper that it calls, stoppable.
+///
+/// On a kernel, before or after `#[kernel]`, it polls at the entry and at the heads of `for`,
+/// `while` and `loop`, every few microseconds. Barriers and warp collectives learn to notice a
+/// thread that was cut. On a function with a `Cancel` parameter it does the same but for the entry.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `result = T` | The type that `finish!` hands to the host: `Pod`, at most 4 KiB |
+/// | `every = N` | Poll every `N` iterations instead of by the clock |
+/// | `block` | One warp at a time polls for its whole block |
+/// | `report` | A stopped launch can tell which blocks ran |
+/// | `repeatable` | A cut block may start over, so a launch can be resumed |
+/// | `stop = between_blocks` | A block runs wholly or not at all; a launch can be resumed |
+/// | `stop = between_launches` | A launch runs wholly or not at all |
+/// | `handle = EXPR` | For a helper that finds its `Cancel` elsewhere, such as `self.cancel` |
+///
+/// | Within the function | Meaning |
+/// |---|---|
+/// | `#[no_poll]` on a loop, block or closure | Never cut by a poll |
+/// | `#[cancellable]` on a closure | Poll its loops, though it captures nothing else |
+/// | `#[on_cut(CODE)]` on a loop | Cut only between iterations, and run `CODE` first |
+#[proc_macro_attribute]
+pub fn cancellable(options: TokenStream, item: TokenStream) -> TokenStream {
+    with_function(item, |function| expand::expand(options.into(), function))
+}
+
+/// Marks a kernel, as `cuda_std::kernel` does.
+///
+/// For rustc's own target, the crate needs `#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]`.
+#[proc_macro_attribute]
+pub fn kernel(_: TokenStream, item: TokenStream) -> TokenStream {
+    with_function(item, portable::kernel)
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn ptx_kernel(_: TokenStream, item: TokenStream) -> TokenStream {
+    with_function(item, portable::ptx_kernel)
+}
+
+/// `#[address_space(shared)]` gives each block its own contents of a `static mut`, which start
+/// undefined. On rustc's own target the static must be declared inside a kernel.
+#[proc_macro_attribute]
+pub fn address_space(space: TokenStream, item: TokenStream) -> TokenStream {
+    let space = syn::parse_macro_input!(space);
+    portable::address_space(&space, &syn::parse_macro_input!(item)).into()
+}
+
+/// A function that does not parse is passed through, so that rustc reports the real error.
+fn with_function(
+    item: TokenStream,
+    expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
+) -> TokenStream {
+    match syn::parse(item.clone()) {
+        Ok(syn::Item::Fn(function)) => expand(function).into(),
+        Ok(syn::Item::Verbatim(_)) | Err(_) => item,
+        Ok(other) => {
+            let message = "this attribute goes on a function: put it on each kernel or method";
+            let error =
+                syn::Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+            quote::quote!(#error #other).into()
+        }
+    }
+}

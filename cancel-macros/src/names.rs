@@ -1,0 +1,51 @@
+//! The names that generated code uses. Locals and labels are hygienic, so users' never collide.
+
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
+
+/// The path of `cancel-device`, under whatever name the user's manifest gives it.
+pub fn device_crate() -> TokenStream {
+    let name = match crate_name("cancel-device") {
+        Ok(FoundCrate::Name(name)) => name,
+        Ok(FoundCrate::Itself) | Err(_) => "cancel_device".into(),
+    };
+    let name = Ident::new(&name, Span::mixed_site());
+    quote!(::#name)
+}
+
+/// `quote!` with hygienic locals and labels.
+macro_rules! hygienic {
+    ($($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+pub(crate) use hygienic;
+
+/// As [`hygienic`], parsed.
+macro_rules! parse_hygienic {
+    ($($tokens:tt)*) => {
+        syn::parse_quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+pub(crate) use parse_hygienic;
+
+/// Whether the path ends in `name`.
+pub fn ends_in(path: &syn::Path, name: &str) -> bool {
+    path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// The path's last name.
+pub fn last_name(path: &syn::Path) -> String {
+    let last = path.segments.last();
+    last.map(|last| last.ident.to_string()).unwrap_or_default()
+}
+
+/// Whether `name` stands anywhere in the tokens.
+pub fn mentions(tokens: TokenStream, name: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        proc_macro2::TokenTree::Ident(ident) => ident == name,
+        proc_macro2::TokenTree::Group(group) => mentions(group.stream(), name),
+        _ => false,
+    })
+}

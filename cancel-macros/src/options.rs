@@ -1,0 +1,160 @@
+//! Parses the options of `#[cancellable(..)]` and `#[on_cut(..)]`.
+
+use proc_macro2::TokenStream;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Error, Expr, Ident, Result, Stmt, Token, Type};
+
+use crate::names::hygienic;
+
+/// Each option is kept with its name's token, for errors to point at.
+#[derive(Default)]
+pub struct Options {
+    pub every: Option<Expr>,
+    pub result: Option<Type>,
+    pub handle: Option<Expr>,
+    pub block: bool,
+    report: bool,
+    repeatable: bool,
+    pub stop: Option<Stop>,
+    given: Vec<Ident>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stop {
+    BetweenBlocks,
+    BetweenLaunches,
+}
+
+const KERNEL_ONLY: [&str; 5] = ["result", "block", "report", "repeatable", "stop"];
+
+impl Options {
+    /// Takes in options up to the first bad one.
+    pub fn parse(&mut self, tokens: TokenStream) -> Result<()> {
+        syn::meta::parser(|meta| {
+            let name = meta.path.require_ident()?;
+            if self.given.contains(name) {
+                return Err(meta.error(format!("`{name}` is given twice: remove one")));
+            }
+            match name.to_string().as_str() {
+                "every" => self.every = Some(parse_every(meta.value()?)?),
+                "result" => self.result = Some(meta.value()?.parse()?),
+                "handle" => self.handle = Some(meta.value()?.parse()?),
+                "stop" => self.stop = Some(meta.value()?.parse()?),
+                "block" => self.block = true,
+                "report" => self.report = true,
+                "repeatable" => self.repeatable = true,
+                _ => {
+                    return Err(meta.error(
+                        "unknown option: use `result = T`, `every = N`, `block`, `report`, \
+                         `repeatable`, `stop = ..` or `handle = ..`",
+                    ));
+                }
+            }
+            self.given.push(name.clone());
+            Ok(())
+        })
+        .parse2(tokens)?;
+        if self.stop.is_some() {
+            let why = "has no effect beside `stop`, under which no loop polls: remove it";
+            self.refuse(&["every", "block", "repeatable"], why)?;
+        }
+        Ok(())
+    }
+
+    pub fn check_for_kernel(&self) -> Result<()> {
+        self.refuse(
+            &["handle"],
+            "is for helpers, since a kernel has its own: remove it",
+        )
+    }
+
+    pub fn check_for_helper(&self) -> Result<()> {
+        let why = "is for kernels: a helper names its result type in its `Cancel<T>` parameter";
+        self.refuse(&["result"], why)?;
+        self.refuse(
+            &KERNEL_ONLY,
+            "is for kernels: move it to the kernel that calls this helper",
+        )
+    }
+
+    fn refuse(&self, names: &[&str], why: &str) -> Result<()> {
+        match self
+            .given
+            .iter()
+            .find(|given| names.iter().any(|name| *given == name))
+        {
+            Some(name) => Err(Error::new(name.span(), format!("`{name}` {why}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether `every = 1` asks for a poll at every head of every loop.
+    pub fn polls_every_head(&self) -> bool {
+        self.every.as_ref().and_then(crate::analysis::integer) == Some(1)
+    }
+
+    /// The kernel's mode, as a constant expression.
+    pub fn mode(&self, rt: &TokenStream) -> TokenStream {
+        let between_blocks = self.stop == Some(Stop::BetweenBlocks);
+        let bits = [
+            (self.block, hygienic!(BLOCK)),
+            (
+                self.report || self.repeatable || between_blocks,
+                hygienic!(REPORT),
+            ),
+            (self.repeatable, hygienic!(REPEATABLE)),
+            (between_blocks, hygienic!(BETWEEN_BLOCKS)),
+            (
+                self.stop == Some(Stop::BetweenLaunches),
+                hygienic!(BETWEEN_LAUNCHES),
+            ),
+        ];
+        let bits = bits.into_iter().filter_map(|(on, bit)| on.then_some(bit));
+        hygienic!({ 0 #(| #rt::option::#bits)* })
+    }
+}
+
+fn parse_every(input: ParseStream) -> Result<Expr> {
+    let every: Expr = input.parse()?;
+    let in_range =
+        crate::analysis::integer(&every).is_some_and(|n| (1..=u32::MAX.into()).contains(&n));
+    if in_range || matches!(crate::analysis::peel(&every), Expr::Path(_)) {
+        return Ok(every);
+    }
+    let message = "`every` is a count of iterations: give a number from 1 up, or a `u32` constant";
+    Err(Error::new_spanned(every, message))
+}
+
+impl Parse for Stop {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let error = input.error("use `stop = between_blocks` or `stop = between_launches`");
+        match input.parse::<Ident>() {
+            Ok(name) if name == "between_blocks" => Ok(Self::BetweenBlocks),
+            Ok(name) if name == "between_launches" => Ok(Self::BetweenLaunches),
+            _ => Err(error),
+        }
+    }
+}
+
+/// `#[on_cut(CODE)]`, `#[on_cut(thread => CODE)]` or `#[on_cut(block => CODE)]`.
+pub struct OnCut {
+    /// Whether the whole block is cut at one iteration, if the user said.
+    pub whole_block: Option<bool>,
+    pub code: Vec<Stmt>,
+}
+
+impl Parse for OnCut {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let mut whole_block = None;
+        if input.peek(Ident) && input.peek2(Token![=>]) {
+            let scope: Ident = input.parse()?;
+            input.parse::<Token![=>]>()?;
+            if scope != "block" && scope != "thread" {
+                return Err(Error::new(scope.span(), "use `thread =>` or `block =>`"));
+            }
+            whole_block = Some(scope == "block");
+        }
+        let code = syn::Block::parse_within(input)?;
+        Ok(Self { whole_block, code })
+    }
+}

@@ -1,0 +1,107 @@
+//! Makes barriers and warp collectives notice a thread that was cut.
+
+use proc_macro2::{Span, TokenStream};
+use quote::format_ident;
+use syn::visit_mut::VisitMut;
+use syn::{Block, Expr, ExprMacro, Stmt};
+
+use super::{Rewriter, shapes};
+use crate::analysis::{Cooperation, is_barrier, work_of_stmt};
+use crate::names::{ends_in, hygienic};
+
+impl Rewriter<'_> {
+    /// Rewrites a block's statements, and tracks which barriers need not count heads.
+    pub(super) fn statements(&mut self, block: &mut Block) {
+        let throughout = self.place.settled.clone();
+        let mut settled = None;
+        for stmt in &mut block.stmts {
+            as_expression(stmt);
+            let meets = is_barrier(stmt) && !self.place.forked;
+            settled = settled.and_then(|before| {
+                let uncut = self.is_uncut(stmt)?;
+                Some(hygienic!(#before #uncut))
+            });
+            let here = throughout.clone().or(settled.clone());
+            self.within(
+                |place| place.settled = here,
+                |this| this.visit_stmt_mut(stmt),
+            );
+            if meets {
+                settled = Some(hygienic!(true));
+            }
+        }
+    }
+
+    /// `Some` if no thread can be cut in the statement, with the terms on which that depends.
+    fn is_uncut(&self, stmt: &Stmt) -> Option<TokenStream> {
+        let facts = self.scope.facts_of(std::slice::from_ref(stmt));
+        let jumps = facts.breaks || facts.continues;
+        if facts.opaque || facts.cuts || jumps || self.scope.facts.lends {
+            None
+        } else if !facts.loops {
+            Some(hygienic!())
+        } else if self.options.polls_every_head() {
+            None
+        } else {
+            work_of_stmt(stmt, self.scope, self.rt).map(|work| hygienic!(&& #work.is_short()))
+        }
+    }
+
+    /// Rewrites a call or macro whose arguments are rewritten already.
+    pub(super) fn cooperate(&mut self, expr: &mut Expr) {
+        let call = match expr {
+            Expr::Call(call) => call,
+            Expr::Macro(ExprMacro { mac, .. }) => {
+                if ends_in(&mac.path, "poll") {
+                    self.outcome.polls = true;
+                    if self.options.stop.is_some() {
+                        self.error(&mac, "under `stop`, a running block is never cut: remove this poll, or the option");
+                    }
+                }
+                return match Cooperation::of_macro(mac) {
+                    Some(Cooperation::Block) => {
+                        shapes::wrap(expr, |asm| hygienic!(__cancel.meet_block(); #asm))
+                    }
+                    Some(_) => {
+                        shapes::wrap(expr, |asm| hygienic!(__cancel.meet_lanes(u32::MAX); #asm))
+                    }
+                    None => {}
+                };
+            }
+            _ => return,
+        };
+        let Some(cooperation) = Cooperation::of_call(call) else {
+            return;
+        };
+        let (function, values) = (call.func.clone(), call.args.clone().into_iter());
+        let args: Vec<_> = (0..call.args.len())
+            .map(|n| format_ident!("__arg{n}", span = Span::mixed_site()))
+            .collect();
+        let settled = self.place.settled.clone().unwrap_or(hygienic!(false));
+        // Arguments may poll, so threads meet once those are evaluated.
+        let evaluate = hygienic!(#(let #args = #values;)*);
+        shapes::wrap(expr, |_| match cooperation {
+            Cooperation::SyncThreads => {
+                hygienic!(let _ = #function; __cancel.sync_threads(#settled))
+            }
+            Cooperation::Block => hygienic!(#evaluate __cancel.meet_block(); #function(#(#args),*)),
+            Cooperation::Lanes | Cooperation::Warp => {
+                hygienic!(#evaluate __cancel.meet_lanes(__arg0); __cancel.part(#function(#(#args),*)))
+            }
+        });
+    }
+}
+
+/// Turns `asm!(..);` and `poll!();` into expression statements, which the walk visits.
+fn as_expression(stmt: &mut Stmt) {
+    if let Stmt::Macro(syn::StmtMacro {
+        attrs,
+        mac,
+        semi_token,
+    }) = stmt
+        && (ends_in(&mac.path, "asm") || ends_in(&mac.path, "poll"))
+    {
+        let (attrs, mac) = (attrs.clone(), mac.clone());
+        *stmt = Stmt::Expr(Expr::Macro(ExprMacro { attrs, mac }), *semi_token);
+    }
+}

@@ -1,0 +1,142 @@
+//! Chooses how each loop polls.
+
+use proc_macro2::TokenStream;
+use syn::visit_mut::VisitMut;
+use syn::{Block, Expr};
+
+use super::{Rewriter, attributes, shapes, take_attribute};
+use crate::analysis::{Counter, Facts, constant_count, halves, work_of_loop, work_of_stmt};
+use crate::names::{hygienic, parse_hygienic};
+
+/// The body of a loop.
+pub(super) fn body(looped: &mut Expr) -> &mut Block {
+    match looped {
+        Expr::ForLoop(looped) => &mut looped.body,
+        Expr::While(looped) => &mut looped.body,
+        Expr::Loop(looped) => &mut looped.body,
+        _ => unreachable!("only loops are passed here"),
+    }
+}
+
+impl Rewriter<'_> {
+    pub(super) fn looped(&mut self, looped: &mut Expr) {
+        let on_cut = attributes(looped).and_then(|attrs| take_attribute(attrs, "on_cut"));
+        let facts = match &*looped {
+            Expr::While(looped) => self.scope.facts_of_loop(Some(&looped.cond), &looped.body),
+            _ => self.scope.facts_of_loop(None, body(looped)),
+        };
+        match on_cut {
+            Some(attr) => self.on_cut(looped, &attr, facts),
+            None if self.place.muted => self.unpolled(looped),
+            None => self.polled(looped, facts),
+        }
+    }
+
+    /// Rewrites what is within the loop, which is `polled` or not.
+    pub(super) fn interior(&mut self, looped: &mut Expr, polled: bool) {
+        if let Some(attrs) = attributes(looped) {
+            self.visit_attributes_mut(attrs);
+        }
+        match looped {
+            Expr::ForLoop(looped) => self.visit_expr_mut(&mut looped.expr),
+            Expr::While(looped) => self.visit_expr_mut(&mut looped.cond),
+            _ => {}
+        }
+        self.within(
+            |place| place.nested |= polled,
+            |this| this.visit_block_mut(body(looped)),
+        );
+    }
+
+    /// On the CPU executor a spin-wait must give way, even if it does not poll.
+    pub(super) fn unpolled(&mut self, looped: &mut Expr) {
+        self.interior(looped, false);
+        if !matches!(looped, Expr::ForLoop(_)) {
+            let rt = self.rt;
+            body(looped)
+                .stmts
+                .insert(0, parse_hygienic!(#rt::breathe();));
+        }
+    }
+
+    /// The `Body` that tells the pace how long the first strip may be.
+    pub(super) fn cost(&self, facts: Facts) -> TokenStream {
+        let rt = self.rt;
+        match &self.options.every {
+            Some(every) => hygienic!(#rt::Body::every::<{ #every }>()),
+            None if facts.opaque || facts.loops => hygienic!(#rt::Body::Opaque),
+            None => hygienic!(#rt::Body::Plain),
+        }
+    }
+
+    fn polled(&mut self, looped: &mut Expr, facts: Facts) {
+        let (rt, scope) = (self.rt, self.scope);
+        let cost = self.cost(facts);
+        let exempts = !self.options.polls_every_head();
+        // Short loops must stay unrollable, or the arrays that they index leave the registers.
+        let may_skip = exempts && (!facts.opaque || self.place.nested);
+        let mut short = None;
+        let mut counter = None;
+        match &*looped {
+            Expr::ForLoop(looped) if exempts => {
+                let count = constant_count(&looped.expr, scope);
+                let work = count.and_then(|count| work_of_loop(&count, &looped.body, scope, rt));
+                short = work.map(|work| hygienic!(#work.is_short()));
+            }
+            Expr::While(tested) if exempts => {
+                let is_constant = |stmt| work_of_stmt(stmt, scope, rt).is_some();
+                if may_skip && halves(tested, scope) && tested.body.stmts.iter().all(is_constant) {
+                    return self.interior(looped, false);
+                }
+                counter = Counter::of(tested, scope, self.place.in_unsafe);
+            }
+            _ => {}
+        }
+        self.outcome.polls |= !may_skip || !is_short_by_literals(looped, short.is_some());
+        self.interior(looped, true);
+
+        let mut setup = match &short {
+            Some(short) => hygienic!(let mut __pace = #rt::Pace::unless(#short, __cancel, #cost);),
+            None => hygienic!(let mut __pace = #rt::Pace::new(__cancel, #cost);),
+        };
+        let mut head = Vec::new();
+        if let Some(short) = short.filter(|_| !may_skip) {
+            setup.extend(hygienic!(let mut __light = #rt::Pace::unless(!#short, __cancel, #cost);));
+            head.push(parse_hygienic!(__light.tick_lightly();));
+        }
+        if facts.loops || facts.macros || facts.lends {
+            head.extend(self.bind(&hygienic!(__pace.within(__cancel))));
+        }
+        // Strips get unrolled, and lanes that meet must be in the same copy of the body.
+        let may_meet = facts.meets || facts.opaque && scope.facts.meets_in_closure;
+        let is_for = matches!(looped, Expr::ForLoop(_));
+        let splits = exempts && !may_meet && (is_for || counter.is_some());
+        if !splits {
+            head.insert(0, parse_hygienic!(__pace.tick();));
+        }
+        body(looped).stmts.splice(..0, head);
+        shapes::wrap(looped, |looped| match (looped, counter) {
+            (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &setup, rt),
+            (Expr::While(looped), Some(counter)) if splits => {
+                shapes::bounded(looped, &counter, &setup, rt)
+            }
+            (looped, _) => hygienic!(#setup #looped),
+        });
+    }
+}
+
+/// Whether the loop is surely short. The CPU executor has only this to tell if a kernel polls.
+fn is_short_by_literals(looped: &Expr, is_constant: bool) -> bool {
+    let Expr::ForLoop(looped) = looped else {
+        return false;
+    };
+    let Expr::Range(range) = crate::analysis::peel(&looped.expr) else {
+        return false;
+    };
+    is_constant
+        && range
+            .end
+            .as_deref()
+            .and_then(crate::analysis::integer)
+            .is_some_and(|end| end < 32)
+}

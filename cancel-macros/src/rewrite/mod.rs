@@ -1,0 +1,250 @@
+//! Walks a function's body and rewrites it. The generated code only calls into `cancel-device`.
+
+mod cooperation;
+mod loops;
+mod on_cut;
+mod shapes;
+
+use proc_macro2::TokenStream;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Error, Expr, ExprClosure, Stmt};
+
+use crate::analysis::Scope;
+use crate::names::{ends_in, hygienic, parse_hygienic};
+use crate::options::Options;
+
+pub struct Rewriter<'a> {
+    /// The path of `cancel_device::__rt`.
+    rt: &'a TokenStream,
+    options: &'a Options,
+    scope: &'a Scope,
+    is_kernel: bool,
+    place: Place,
+    pub outcome: Outcome,
+}
+
+/// What holds where the walk is.
+#[derive(Clone, Default)]
+struct Place {
+    /// Loops do not poll.
+    muted: bool,
+    /// They are muted by an `#[on_cut]` around them, and may have one of their own.
+    saving: bool,
+    /// A loop around this one polls.
+    nested: bool,
+    in_unsafe: bool,
+    /// Within a `let`, whose closures may be called anywhere.
+    in_let: bool,
+    /// Within one of several branches, whose barriers may pair up with the others'.
+    forked: bool,
+    /// If this is true at run time, no thread has been cut since the block last met.
+    settled: Option<TokenStream>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub errors: Vec<Error>,
+    /// Something may poll after the entry.
+    pub polls: bool,
+    /// A loop's `#[on_cut]` relies on the `block` option.
+    pub needs_block: bool,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(
+        rt: &'a TokenStream,
+        options: &'a Options,
+        scope: &'a Scope,
+        is_kernel: bool,
+    ) -> Self {
+        let muted = options.stop.is_some();
+        let place = Place {
+            muted,
+            in_unsafe: scope.is_unsafe,
+            ..Place::default()
+        };
+        let outcome = Outcome {
+            polls: !muted && scope.facts.lends,
+            ..Outcome::default()
+        };
+        Self {
+            rt,
+            options,
+            scope,
+            is_kernel,
+            place,
+            outcome,
+        }
+    }
+
+    /// Statements that make `handle` the one that the rest of their block uses.
+    pub fn bind(&self, handle: &TokenStream) -> Vec<Stmt> {
+        let parameter = self.scope.sole_handle().into_iter();
+        parse_hygienic! {
+            let __cancel = #handle;
+            #(#[allow(unused_variables)] let #parameter = __cancel;)*
+            #[allow(unused_macros)]
+            macro_rules! this_needs_a_cancellable_function {
+                () => { __cancel };
+                (by_hand) => { __cancel_by_hand };
+            }
+        }
+    }
+
+    fn within<T>(
+        &mut self,
+        change: impl FnOnce(&mut Place),
+        walk: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.place.clone();
+        change(&mut self.place);
+        let result = walk(self);
+        self.place = outer;
+        result
+    }
+
+    fn error(&mut self, tokens: impl quote::ToTokens, message: &str) {
+        self.outcome
+            .errors
+            .push(Error::new_spanned(tokens, message));
+    }
+
+    /// Rewrites a loop, block or closure under `#[no_poll]`.
+    fn no_poll(&mut self, expr: &mut Expr) {
+        self.within(
+            |place| (place.muted, place.saving) = (true, false),
+            |this| this.visit_expr_mut(expr),
+        );
+        let binding = self.bind(&hygienic!(__cancel.muted()));
+        match expr {
+            Expr::Block(syn::ExprBlock { block, .. })
+            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+                block.stmts.splice(..0, binding);
+            }
+            _ => shapes::wrap(expr, |inner| hygienic!(#(#binding)* #inner)),
+        }
+    }
+
+    /// A closure's loops poll if it is marked, or if that cannot change what the closure is.
+    fn closure(&mut self, closure: &mut ExprClosure) {
+        let marked = take_attribute(&mut closure.attrs, "cancellable").is_some();
+        let may_run_unpolled = self.place.in_let && self.scope.facts.no_poll;
+        let captures = marked || self.scope.may_capture_handle(closure);
+        if captures {
+            let muted = self.place.muted || may_run_unpolled && !marked;
+            let in_unsafe = self.place.in_unsafe;
+            let inside = |place: &mut Place| {
+                *place = Place {
+                    muted,
+                    in_unsafe,
+                    ..Place::default()
+                }
+            };
+            self.within(inside, |this| this.visit_expr_mut(&mut closure.body));
+        } else {
+            Unmark.visit_expr_mut(&mut closure.body);
+        }
+    }
+}
+
+/// Removes `#[no_poll]` from code that is left alone, where it holds anyway.
+struct Unmark;
+
+impl VisitMut for Unmark {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
+        take_attribute(attrs, "no_poll");
+    }
+}
+
+fn take_attribute(attrs: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
+    let at = attrs.iter().position(|attr| ends_in(attr.path(), name))?;
+    Some(attrs.remove(at))
+}
+
+/// The attributes of the expressions that ours may stand on.
+fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+    Some(match expr {
+        Expr::ForLoop(expr) => &mut expr.attrs,
+        Expr::While(expr) => &mut expr.attrs,
+        Expr::Loop(expr) => &mut expr.attrs,
+        Expr::Block(expr) => &mut expr.attrs,
+        Expr::Unsafe(expr) => &mut expr.attrs,
+        Expr::Closure(expr) => &mut expr.attrs,
+        Expr::Call(expr) => &mut expr.attrs,
+        Expr::Macro(expr) => &mut expr.attrs,
+        _ => return None,
+    })
+}
+
+impl VisitMut for Rewriter<'_> {
+    // Items, and the constant expressions within types and generic arguments, are left alone.
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+    fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+
+    /// Ours are taken off before the walk gets here, so any that remain are misplaced.
+    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
+        for (name, fix) in [
+            (
+                "no_poll",
+                "`#[no_poll]` goes on a loop, block or closure: put this in a block",
+            ),
+            (
+                "on_cut",
+                "`#[on_cut]` goes on a `for`, `while` or `loop`: move it there",
+            ),
+            (
+                "cancellable",
+                "within a function, `#[cancellable]` goes only on a closure: remove it",
+            ),
+        ] {
+            if let Some(attr) = take_attribute(attrs, name) {
+                self.error(attr, fix);
+            }
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.statements(block);
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        self.within(
+            |place| place.in_let = true,
+            |this| visit_mut::visit_local_mut(this, local),
+        );
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if attributes(expr)
+            .and_then(|attrs| take_attribute(attrs, "no_poll"))
+            .is_some()
+        {
+            return self.no_poll(expr);
+        }
+        let descend = |this: &mut Self, expr: &mut Expr| visit_mut::visit_expr_mut(this, expr);
+        match expr {
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.looped(expr),
+            Expr::Closure(closure) => self.closure(closure),
+            Expr::Call(_) | Expr::Macro(_) => {
+                descend(self, expr);
+                self.cooperate(expr);
+            }
+            Expr::Match(_)
+            | Expr::If(syn::ExprIf {
+                else_branch: Some(_),
+                ..
+            }) => {
+                self.within(|place| place.forked = true, |this| descend(this, expr));
+            }
+            Expr::Unsafe(_) => {
+                self.within(|place| place.in_unsafe = true, |this| descend(this, expr))
+            }
+            Expr::Repeat(array) => self.visit_expr_mut(&mut array.expr),
+            Expr::Const(_) | Expr::Async(_) => {}
+            _ => descend(self, expr),
+        }
+    }
+}
