@@ -1,0 +1,94 @@
+//! Runs one launch: starts its blocks in order, and lets the resident ones take turns.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
+
+use cancel_device::control::Launch;
+use corosensei::stack::DefaultStack;
+
+use super::block::Block;
+use super::stream::ThreadBody;
+use super::{Fault, Settings, StopAt};
+use crate::shape::Shape;
+
+#[derive(Default)]
+pub struct Executor {
+    settings: Settings,
+    log: Option<Sender<StopAt>>,
+    /// Launches since the settings were set.
+    launches: u32,
+    stacks: Rc<RefCell<Vec<DefaultStack>>>,
+}
+
+/// What the threads of a launch share.
+pub struct Grid {
+    pub shape: Shape,
+    pub settings: Settings,
+    pub log: Option<Sender<StopAt>>,
+    pub launch: u32,
+    pub body: ThreadBody,
+    pub cycles_per_iteration: u32,
+    /// Time passes as threads look at it, so that runs repeat.
+    pub nanos: Cell<u32>,
+    /// Stacks that no thread is using.
+    pub stacks: Rc<RefCell<Vec<DefaultStack>>>,
+}
+
+impl Executor {
+    pub fn configure(&mut self, settings: Settings, log: Option<Sender<StopAt>>) {
+        (self.settings, self.log, self.launches) = (settings, log, 0);
+    }
+
+    pub fn run(&mut self, shape: Shape, hidden: Launch, body: &ThreadBody) -> Result<(), Fault> {
+        let settings = self.settings;
+        let mut random = fastrand::Rng::with_seed(settings.seed ^ u64::from(self.launches) << 32);
+        forget_stamps(&hidden);
+        let grid = Rc::new(Grid {
+            shape,
+            settings,
+            log: self.log.clone(),
+            launch: self.launches,
+            body: body.clone(),
+            cycles_per_iteration: (hidden.strip_cycles / settings.strip.max(1)).max(1),
+            nanos: Cell::new(random.u32(..)),
+            stacks: self.stacks.clone(),
+        });
+        self.launches = self.launches.wrapping_add(1);
+
+        let mut unstarted = 0..shape.grid.count();
+        let mut resident = Vec::new();
+        let mut steps = 0;
+        loop {
+            let room = settings.resident_blocks.max(1) as usize - resident.len();
+            resident.extend(
+                unstarted
+                    .by_ref()
+                    .take(room)
+                    .map(|number| Block::new(&grid, number)),
+            );
+            if resident.is_empty() {
+                return Ok(());
+            }
+            let at = random.usize(..resident.len());
+            steps += resident[at].take_turn(&mut random)?;
+            if resident[at].is_done() {
+                resident.swap_remove(at);
+            } else if steps > settings.step_limit {
+                return Err(Fault::StepLimit);
+            }
+        }
+    }
+}
+
+/// The times that earlier launches left in the control block would change this one's schedule.
+fn forget_stamps(hidden: &Launch) {
+    if !hidden.device.is_null() {
+        // SAFETY: the job keeps its words alive, and all access them atomically. They order nothing.
+        unsafe {
+            AtomicU32::from_ptr(&raw mut (*hidden.device).relayed_at).store(0, Relaxed);
+            AtomicU32::from_ptr(&raw mut (*hidden.device).refreshed_at).store(0, Relaxed);
+        }
+    }
+}

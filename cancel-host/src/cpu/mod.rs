@@ -1,0 +1,76 @@
+//! The CPU executor: runs kernels without a GPU, for tests.
+//!
+//! It runs the same expansion and the same protocol as a GPU. Each GPU thread is a coroutine under
+//! a seeded scheduler, so a run repeats, and a deadlock or a missed barrier is an error. Kernels
+//! take their names from `cancel_device::portable` in place of `cuda_std`.
+//!
+//! [`sweep`] stops a launch at each of its polls in turn:
+//!
+//! ```
+//! use cancel_device::{cancellable, portable::*};
+//! use cancel_host::cpu::{self, DeviceBuffer, Module, Settings};
+//! use cancel_host::{Job, launch};
+//!
+//! #[cancellable]
+//! #[kernel]
+//! pub unsafe fn triangle(n: u32, out: *mut u32) {
+//!     let mut sum = 0;
+//!     for i in 1..=n {
+//!         sum += i;
+//!     }
+//!     unsafe { *out.add(thread::index() as usize) = sum };
+//! }
+//!
+//! # fn main() -> cancel_host::Result<()> {
+//! let triangle = Module::new().kernel("triangle")?;
+//! let stops = cpu::sweep(Settings::default(), |stream| {
+//!     let out = DeviceBuffer::from_slice(&[0u32; 4])?;
+//!     let job = Job::<()>::new(stream)?;
+//!     unsafe { launch!(job, triangle<<<2, 2, 0>>>(100u32, out.as_device_ptr()))? };
+//!     job.wait()?;
+//!     assert!(out.as_host_vec()?.iter().all(|&sum| sum == 0 || sum == 5050));
+//!     Ok(())
+//! })?;
+//! assert!(stops > 4);
+//! # Ok(())
+//! # }
+//! ```
+
+mod block;
+mod buffer;
+mod device;
+mod executor;
+mod module;
+mod settings;
+mod shared;
+mod stream;
+mod thread;
+
+pub use self::buffer::DeviceBuffer;
+pub use self::module::{Function, Module};
+pub use self::settings::{Settings, StopAt, sweep};
+pub use self::stream::Stream;
+
+/// What the executor found wrong with a kernel. As on a GPU, the stream runs nothing afterwards.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The threads of this block wait for each other at different barriers or collectives.
+    #[error("deadlock in block {0}: its threads wait at different barriers or collectives")]
+    Deadlock(u64),
+    /// Threads of this block passed a barrier or collective that a cut thread missed.
+    #[error(
+        "threads of block {0} passed a barrier or collective that a cut thread missed: put \
+         `#[cancellable]` on the helper that holds it, or a `meet!` before it"
+    )]
+    MissedBarrier(u64),
+    /// The launch took more than [`Settings::step_limit`] steps.
+    #[error("the launch passed its step limit: a thread may be spinning on one that cannot run")]
+    StepLimit,
+    /// A thread panicked, with this message.
+    #[error("a thread panicked: {0}")]
+    Panic(String),
+    /// A thread trapped.
+    #[error("a thread trapped")]
+    Trap,
+}

@@ -1,0 +1,117 @@
+//! The kernels that are linked into the program.
+
+use std::sync::Arc;
+
+use cancel_device::control::Launch;
+use cancel_device::sys::registry::{self, Entry, inventory};
+
+use super::device::POOL;
+use super::stream::{Command, Handle};
+use crate::args::{Args, ByValue, Packed};
+use crate::backend::{self, Queue, downcast};
+use crate::kernel::{Loaded, Signature};
+use crate::shape::Shape;
+use crate::{Arg, Error, Kernel, Result};
+
+/// All `#[cancellable]` kernels in this program. A crate of kernels is linked only if something of
+/// it is named: `use my_kernels as _;` is enough.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Module;
+
+/// The function type of the executor's [`Kernel`]s.
+#[derive(Clone, Copy)]
+pub struct Function(&'static Entry);
+
+impl Module {
+    /// The program's kernels.
+    pub fn new() -> Self {
+        Self
+    }
+
+    /// The kernel of this name. If several have it, add the end of its module path: `sums::reduce`.
+    pub fn kernel(&self, name: &str) -> Result<Kernel<Function>> {
+        let path = |entry: &Entry| format!("{}::{}", entry.module, entry.name);
+        let wanted = format!("::{name}");
+        let all = || inventory::iter::<Entry>.into_iter();
+        let found: Vec<_> = all()
+            .filter(|entry| format!("::{}", path(entry)).ends_with(&wanted))
+            .collect();
+        let entry = match found[..] {
+            [entry] => entry,
+            [] => {
+                let mut known: Vec<_> = all().map(|entry| entry.name.to_owned()).collect();
+                known.sort();
+                return Err(Error::NoSuchKernel {
+                    name: name.into(),
+                    known,
+                });
+            }
+            _ => {
+                let paths: Vec<_> = found.into_iter().map(path).collect();
+                return Err(Error::Invalid(format!(
+                    "several kernels are called `{name}`: use one of {paths:?}"
+                )));
+            }
+        };
+        let signature = Signature {
+            name: entry.name.into(),
+            options: entry.options,
+            result: (entry.result)(),
+            params: entry
+                .params
+                .iter()
+                .copied()
+                .filter(|&size| size != 0)
+                .collect(),
+            polls: entry.polls,
+            may_report_progress: true,
+        };
+        let native = Function(entry);
+        let loaded = Loaded {
+            signature,
+            function: Box::new(native),
+            pool: POOL.clone()?,
+        };
+        Ok(Kernel {
+            loaded: Arc::new(loaded),
+            native,
+        })
+    }
+}
+
+impl backend::Function for Function {
+    fn resident_blocks(&self, _: u32, _: u32) -> Result<u32> {
+        Ok(super::Settings::default().resident_blocks)
+    }
+
+    unsafe fn launch(
+        &self,
+        queue: &dyn Queue,
+        shape: &Shape,
+        args: &Packed,
+        hidden: Launch,
+    ) -> Result<()> {
+        let (run, bytes) = (self.0.run, args.bytes.clone());
+        // SAFETY: the caller's promise.
+        let thread = Arc::new(move || unsafe { run(&mut registry::Args(&bytes), hidden) });
+        downcast::<Handle>(queue)?.send(Command::Launch {
+            shape: *shape,
+            hidden,
+            thread,
+        });
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Function").field(&self.0.name).finish()
+    }
+}
+
+impl<T: Copy> Arg<'_, Function, ByValue> for T {
+    fn append_to(self, args: &mut Args<'_>) {
+        args.packed.push(&self);
+    }
+}

@@ -1,0 +1,202 @@
+//! A stream: a host thread that runs launches one after another.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
+
+use cancel_device::control::Launch;
+use parking_lot::Mutex;
+
+use super::executor::Executor;
+use super::{Settings, StopAt};
+use crate::backend::{self, Fence, Queue, Recording, downcast};
+use crate::shape::Shape;
+use crate::{Dim3, Error, Result};
+
+/// Stands in for a CUDA stream.
+pub struct Stream(Arc<Handle>);
+
+pub struct Handle {
+    commands: Sender<Command>,
+    /// The commands of a capture that is under way.
+    captured: Mutex<Option<Vec<Command>>>,
+}
+
+/// What each thread of a launch runs.
+pub type ThreadBody = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Command {
+    Launch {
+        shape: Shape,
+        hidden: Launch,
+        thread: ThreadBody,
+    },
+    Zero {
+        start: usize,
+        bytes: usize,
+    },
+    Configure(Settings, Option<Sender<StopAt>>),
+    Fence(Passed),
+}
+
+/// Set when the stream gets there.
+#[derive(Clone, Default)]
+pub struct Passed(Arc<OnceLock<Result<()>>>);
+
+impl Stream {
+    /// A stream with the default [`Settings`].
+    pub fn new() -> Self {
+        let (commands, queued) = mpsc::channel();
+        std::thread::spawn(move || work(queued));
+        Self(Arc::new(Handle {
+            commands,
+            captured: Mutex::new(None),
+        }))
+    }
+
+    /// Applies `settings` to the launches that are queued from now on.
+    pub fn configure(&self, settings: Settings) {
+        self.0.send(Command::Configure(settings, None));
+    }
+
+    /// As [`Self::configure`]; every poll of those launches is sent to the result.
+    pub(super) fn configure_and_log(&self, settings: Settings) -> Receiver<StopAt> {
+        let (log, polls) = mpsc::channel();
+        self.0.send(Command::Configure(settings, Some(log)));
+        polls
+    }
+
+    /// Queues a launch of a kernel without the attribute: each thread calls `thread`.
+    pub fn launch_plain(
+        &self,
+        grid: impl Into<Dim3>,
+        block: impl Into<Dim3>,
+        thread: impl Fn() + Send + Sync + 'static,
+    ) -> Result<()> {
+        let shape = Shape {
+            grid: grid.into(),
+            block: block.into(),
+            shared: 0,
+        };
+        shape.check()?;
+        self.0.send(Command::Launch {
+            shape,
+            hidden: Launch::NONE,
+            thread: Arc::new(thread),
+        });
+        Ok(())
+    }
+
+    /// Blocks until everything queued has run.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.fence()?.wait()
+    }
+}
+
+impl Default for Stream {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for Stream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Stream").field(&self.0.id()).finish()
+    }
+}
+
+impl backend::Stream for Stream {
+    fn queue(&self) -> Result<Arc<dyn Queue>> {
+        Ok(self.0.clone())
+    }
+}
+
+fn work(commands: Receiver<Command>) {
+    let mut executor = Executor::default();
+    let mut state = Ok(());
+    for command in commands {
+        match command {
+            Command::Launch {
+                shape,
+                hidden,
+                thread,
+            } if state.is_ok() => state = executor.run(shape, hidden, &thread),
+            Command::Launch { .. } => {}
+            // SAFETY: whoever queued it keeps the memory alive, and to this stream, until its fence.
+            Command::Zero { start, bytes } => unsafe {
+                std::ptr::with_exposed_provenance_mut::<u8>(start).write_bytes(0, bytes);
+            },
+            Command::Configure(settings, log) => executor.configure(settings, log),
+            Command::Fence(passed) => _ = passed.0.set(state.clone().map_err(Error::from)),
+        }
+    }
+}
+
+impl Handle {
+    pub fn send(&self, command: Command) {
+        match &mut *self.captured.lock() {
+            Some(captured) => captured.push(command),
+            None => self
+                .commands
+                .send(command)
+                .expect("the worker outlives its stream"),
+        }
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        self.captured.lock().is_some()
+    }
+
+    pub fn fence(&self) -> Result<Passed> {
+        if self.is_capturing() {
+            return Err(Error::invalid(
+                "a stream cannot be waited for while it is captured",
+            ));
+        }
+        let passed = Passed::default();
+        self.send(Command::Fence(passed.clone()));
+        Ok(passed)
+    }
+}
+
+impl Queue for Handle {
+    fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn begin_capture(&self) -> Result<()> {
+        match &mut *self.captured.lock() {
+            Some(_) => return Err(Error::invalid("this stream is being captured already")),
+            captured => *captured = Some(Vec::new()),
+        }
+        Ok(())
+    }
+
+    fn end_capture(&self) -> Result<Box<dyn Recording>> {
+        Ok(Box::new(self.captured.lock().take().unwrap_or_default()))
+    }
+}
+
+impl Recording for Vec<Command> {
+    unsafe fn replay(&self, queue: &dyn Queue) -> Result<()> {
+        let stream = downcast::<Handle>(queue)?;
+        self.iter()
+            .cloned()
+            .for_each(|command| stream.send(command));
+        Ok(())
+    }
+}
+
+impl Fence for Passed {
+    fn is_passed(&self) -> Result<bool> {
+        self.0
+            .get()
+            .cloned()
+            .transpose()
+            .map(|passed| passed.is_some())
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.0.wait().clone()
+    }
+}

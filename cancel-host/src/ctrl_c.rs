@@ -1,0 +1,30 @@
+//! The process's Ctrl-C handler.
+
+use std::sync::LazyLock;
+
+use crate::{CancellationToken, Error, Result};
+
+/// What a shell reports for a process that SIGINT ended.
+const INTERRUPTED: i32 = 130;
+
+static TOKEN: LazyLock<Result<CancellationToken>> = LazyLock::new(|| {
+    let token = CancellationToken::new();
+    let pressed = token.clone();
+    let handler = move || {
+        if pressed.is_cancelled() {
+            std::process::exit(INTERRUPTED);
+        }
+        pressed.cancel();
+    };
+    ctrlc::set_handler(handler).map_err(|error| {
+        Error::Invalid(format!(
+            "cannot handle Ctrl-C ({error}): cancel a token from your own handler"
+        ))
+    })?;
+    Ok(token)
+});
+
+/// Cancelled by the first Ctrl-C. The second ends the process.
+pub fn token() -> Result<CancellationToken> {
+    TOKEN.clone()
+}

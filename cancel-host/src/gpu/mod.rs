@@ -1,0 +1,12 @@
+//! The backend for a real GPU, over the CUDA driver. The adapters for cust and cudarc only hand
+//! it their raw handles.
+
+mod context;
+mod driver;
+mod function;
+mod module;
+mod stream;
+
+pub use self::driver::{driver_error, gpu_count};
+pub use self::module::{Kernels, Native};
+pub use self::stream::GpuStream;

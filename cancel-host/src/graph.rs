@@ -1,0 +1,108 @@
+//! Launches that are captured once and replayed.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cancel_device::Pod;
+use parking_lot::Mutex;
+
+use crate::backend::{Queue, Recording};
+use crate::job::{Captured, seal_last_on};
+use crate::pool::Slot;
+use crate::{Error, Job, Result, Stream};
+
+/// A CUDA graph of cancellable launches, and of whatever else was queued among them.
+///
+/// Each replay belongs to a [`Job`] of its own, with its own tokens, deadline and outcome. The
+/// replays share a control block, so each job must be over before the next replay.
+pub struct Graph<T: Pod = ()> {
+    recording: Box<dyn Recording>,
+    slot: Mutex<Arc<Slot>>,
+    launched: Captured,
+    result: PhantomData<fn() -> T>,
+}
+
+/// Ends a capture that an error or a panic cut short.
+struct Capturing<'a>(&'a dyn Queue);
+
+impl Drop for Capturing<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.end_capture();
+    }
+}
+
+impl<T: Pod> Graph<T> {
+    /// Captures what `record` queues on `stream`, without running it.
+    pub fn capture<'s>(
+        stream: &'s impl Stream,
+        record: impl FnOnce(&Job<'s, T>) -> Result<()>,
+    ) -> Result<Self> {
+        let job = Job::new(stream)?;
+        job.run().capturing = true;
+        seal_last_on(&*job.queue);
+        job.queue.begin_capture()?;
+        let capturing = Capturing(&*job.queue);
+        record(&job)?;
+        std::mem::forget(capturing);
+        let recording = job.queue.end_capture()?;
+        let run = job.run();
+        let empty =
+            || Error::invalid("the capture holds no cancellable launch: `launch!` through its job");
+        let slot = Mutex::new(run.slot.clone().ok_or_else(empty)?);
+        Ok(Self {
+            recording,
+            slot,
+            launched: run.launched.clone(),
+            result: PhantomData,
+        })
+    }
+}
+
+impl<T: Pod> Job<'_, T> {
+    /// Queues a replay of `graph`, as the job's first launch.
+    ///
+    /// # Safety
+    /// The modules and the memory that the captured launches use must still be alive.
+    pub unsafe fn replay(&self, graph: &Graph<T>) -> Result<()> {
+        let mut run = self.run();
+        if run.slot.is_some() || run.capturing {
+            return Err(Error::invalid(
+                "a replay must be its job's first launch: make a new job for it",
+            ));
+        }
+        let slot = graph.slot.lock();
+        if Arc::strong_count(&slot) > 1 {
+            return Err(Error::invalid(
+                "the graph's last replay is not over: wait for its job, or drop it",
+            ));
+        }
+        if run.skips() {
+            return Ok(());
+        }
+        let queue = &self.queue;
+        run.submit(queue, &slot.pool, || {
+            if slot.record().is_used() {
+                slot.clear_words(&**queue)?;
+                slot.record().reset();
+            }
+            Ok(())
+        })?;
+        run.attach(slot.clone());
+        run.launched = Captured {
+            step_queue: graph.launched.step_queue.and(Some(queue.id())),
+            ..graph.launched.clone()
+        };
+        // SAFETY: the caller's promise.
+        run.submit(queue, &slot.pool, || unsafe {
+            graph.recording.replay(&**queue)
+        })
+    }
+}
+
+impl<T: Pod> std::fmt::Debug for Graph<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Graph")
+            .field("kernels", &self.launched.kernels)
+            .finish_non_exhaustive()
+    }
+}

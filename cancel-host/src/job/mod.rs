@@ -1,0 +1,158 @@
+//! The public face of a job.
+
+mod lane;
+mod run;
+mod settle;
+mod submit;
+mod wait;
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cancel_device::Pod;
+use cancel_device::signature::TypeTag;
+use parking_lot::{Mutex, MutexGuard};
+
+pub(crate) use self::lane::seal_last_on;
+pub(crate) use self::run::{Captured, Run};
+pub(crate) use self::submit::Request;
+pub use self::wait::JobFuture;
+use crate::backend::Queue;
+use crate::signal::{Signal, Watch};
+use crate::{CancellationToken, Cause, Error, Race, Result, Stream};
+
+/// Any number of launches that stop together, and whose `finish!` yields a `T`.
+///
+/// The first stop ends all of them, queued ones too. Queue launches with
+/// [`launch!`](crate::launch), then [`wait`](Self::wait) or `.await`. Creating a job makes no CUDA
+/// call, and neither does any way of cancelling it.
+///
+/// Dropping an unfinished job cancels it and waits for its launches. So declare it after the
+/// buffers that they use, and it is dropped before them.
+#[must_use = "dropping a job cancels it"]
+pub struct Job<'s, T: Pod = ()> {
+    pub(crate) queue: Arc<dyn Queue>,
+    signal: Arc<Signal>,
+    /// `None` once it is detached.
+    run: Mutex<Option<Run>>,
+    watches: Mutex<Vec<Watch>>,
+    races: Vec<Arc<dyn Any + Send + Sync>>,
+    /// Invariant in `'s`, so that every stream that it launches on outlives it.
+    borrows: PhantomData<fn(&'s ()) -> &'s ()>,
+    result: PhantomData<fn() -> T>,
+}
+
+impl<'s, T: Pod> Job<'s, T> {
+    /// A job that launches on `stream`, unless a launch names another.
+    pub fn new(stream: &'s impl Stream) -> Result<Self> {
+        let signal = Arc::new(Signal::default());
+        Ok(Self {
+            queue: stream.queue()?,
+            run: Mutex::new(Some(Run::new(signal.clone(), TypeTag::of::<T>()))),
+            signal,
+            watches: Mutex::default(),
+            races: Vec::new(),
+            borrows: PhantomData,
+            result: PhantomData,
+        })
+    }
+
+    /// Stops the job when `token` is cancelled. If it is already, no kernel runs.
+    pub fn cancel_on(self, token: &CancellationToken) -> Self {
+        self.watch(Cause::Token, token.clone().cancelled_owned())
+    }
+
+    /// Stops the job when this much host time has passed from now, even if nobody is waiting.
+    pub fn timeout(self, after: Duration) -> Self {
+        let timer = async_io::Timer::after(after);
+        self.watch(Cause::Timeout, async {
+            timer.await;
+        })
+    }
+
+    /// Stops the job at Ctrl-C. From the first such call on, the process survives one Ctrl-C, which
+    /// cancels all such jobs, later ones too. A second Ctrl-C ends the process.
+    pub fn cancel_on_ctrl_c(self) -> Result<Self> {
+        Ok(self.watch(Cause::CtrlC, crate::ctrl_c::token()?.cancelled_owned()))
+    }
+
+    /// Stops the job when another in `race` finishes or fails, and stops those when this one does.
+    pub fn in_race(mut self, race: &Race) -> Self {
+        self.races.push(race.join(self.signal.clone()));
+        self.watch(Cause::Sibling, race.over().clone().cancelled_owned())
+    }
+
+    /// Sets how long a loop may run between two polls, from 1 us to 1 ms. A longer interval costs
+    /// less and stops later. The default is 8 us.
+    pub fn poll_interval(self, interval: Duration) -> Result<Self> {
+        if !(Duration::from_micros(1)..=Duration::from_millis(1)).contains(&interval) {
+            return Err(Error::Invalid(format!(
+                "the poll interval is {interval:?}: choose one from 1 us to 1 ms"
+            )));
+        }
+        self.run().interval_ns = interval.subsec_nanos();
+        Ok(self)
+    }
+
+    /// Stops the job now. It returns at once; a wait tells whether any thread was cut.
+    pub fn cancel(&self) {
+        self.signal.raise(Cause::Requested);
+    }
+
+    /// A view of the count that the job's kernels add to with `progress!`.
+    pub fn progress(&self) -> Progress {
+        Progress(self.signal.clone())
+    }
+
+    /// How many launches of `stop = between_launches` kernels have started. After a
+    /// [`sync`](Self::sync), that is how many ran.
+    pub fn steps(&self) -> u32 {
+        self.run().status().steps
+    }
+
+    fn watch(mut self, cause: Cause, event: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.watches.get_mut().push(self.signal.watch(cause, event));
+        self
+    }
+
+    pub(crate) fn run(&self) -> parking_lot::MappedMutexGuard<'_, Run> {
+        MutexGuard::map(self.run.lock(), |run| {
+            run.as_mut().expect("only `detach` takes the run")
+        })
+    }
+}
+
+impl<T: Pod> Drop for Job<'_, T> {
+    /// Also what keeps the streams borrowed until the launches have ended.
+    fn drop(&mut self) {
+        self.run.get_mut().take();
+    }
+}
+
+impl<T: Pod> std::fmt::Debug for Job<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Job")
+            .field("cancelled", &self.signal.cause())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The work that a job's kernels have reported. It can be sent to another thread, and outlive the job.
+#[derive(Clone)]
+pub struct Progress(Arc<Signal>);
+
+impl Progress {
+    /// The count so far, with no CUDA call. It never goes down. It is refreshed as the job's
+    /// kernels poll, and is exact once a wait has returned.
+    pub fn get(&self) -> u64 {
+        self.0.progress()
+    }
+}
+
+impl std::fmt::Debug for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Progress").field(&self.get()).finish()
+    }
+}

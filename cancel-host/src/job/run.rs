@@ -1,0 +1,134 @@
+//! The state of a job, whatever its result type.
+
+use std::sync::Arc;
+
+use cancel_device::control::Status;
+use cancel_device::signature::TypeTag;
+
+use super::lane::Lane;
+use crate::backend::Queue;
+use crate::blocks::Claim;
+use crate::pool::{Pool, Slot};
+use crate::signal::Signal;
+use crate::{Error, Result};
+
+const DEFAULT_INTERVAL_NS: u32 = 8_000;
+
+pub struct Run {
+    pub signal: Arc<Signal>,
+    pub result: TypeTag,
+    pub interval_ns: u32,
+    /// From the first launch on.
+    pub slot: Option<Arc<Slot>>,
+    /// Those with launches that may not have ended.
+    pub(super) lanes: Vec<Arc<Lane>>,
+    /// The ledgers that those launches write to.
+    pub(super) claims: Vec<Claim>,
+    pub launched: Captured,
+    /// The launches go into a graph, and do not run.
+    pub capturing: bool,
+    /// Something was launched since the job last settled.
+    pub(super) unsettled: bool,
+    /// A launch was left out because the job had stopped.
+    pub(super) skipped: bool,
+    /// What ended the launches, other than themselves.
+    pub(super) fault: Option<Error>,
+    /// The user has been told of the job's failure, if it has one.
+    pub(super) told: bool,
+}
+
+/// What a job knows of its launches. A graph hands it on to each replay.
+#[derive(Clone, Default)]
+pub struct Captured {
+    /// The kernels' names, by the number that a failure gives.
+    pub kernels: Vec<Arc<str>>,
+    /// The whole steps among them, and the stream that they are on.
+    pub steps: u32,
+    pub step_queue: Option<usize>,
+    pub reports_progress: bool,
+}
+
+impl Run {
+    pub fn new(signal: Arc<Signal>, result: TypeTag) -> Self {
+        Self {
+            signal,
+            result,
+            interval_ns: DEFAULT_INTERVAL_NS,
+            slot: None,
+            lanes: Vec::new(),
+            claims: Vec::new(),
+            launched: Captured::default(),
+            capturing: false,
+            unsettled: false,
+            skipped: false,
+            fault: None,
+            told: false,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.slot
+            .as_ref()
+            .map(|slot| slot.record().status())
+            .unwrap_or_default()
+    }
+
+    pub fn attach(&mut self, slot: Arc<Slot>) {
+        self.signal.attach(&slot);
+        self.slot = Some(slot);
+    }
+
+    /// The job's slot, which it takes from the pool of its first kernel.
+    pub(super) fn slot_in(&mut self, pool: &Arc<Pool>) -> Result<Arc<Slot>> {
+        let slot = match &self.slot {
+            Some(slot) => slot.clone(),
+            None => Arc::new(pool.take()?),
+        };
+        if !Arc::ptr_eq(&slot.pool, pool) {
+            return Err(Error::invalid(
+                "a job stays in one context: make a job for each, and give them one token or `Race`",
+            ));
+        }
+        if self.slot.is_none() {
+            self.attach(slot.clone());
+        }
+        Ok(slot)
+    }
+
+    /// Tells whether the job has stopped, so that the launch at hand is left out.
+    pub fn skips(&mut self) -> bool {
+        let stopped = !self.capturing && (self.signal.cause().is_some() || self.status().cut != 0);
+        self.skipped |= stopped;
+        stopped
+    }
+
+    /// Runs `submit`, which queues work on `queue` that the job must wait for.
+    pub fn submit(
+        &mut self,
+        queue: &Arc<dyn Queue>,
+        pool: &Arc<Pool>,
+        submit: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        match (self.capturing, pool.device.is_capturing(&**queue)?) {
+            (true, true) => return submit(),
+            (false, false) => {}
+            (true, false) => {
+                return Err(Error::invalid(
+                    "this stream is not part of the capture: make it wait for an event of the capturing stream",
+                ));
+            }
+            (false, true) => {
+                return Err(Error::invalid(
+                    "this stream is being captured: launch through the job that `Graph::capture` hands out",
+                ));
+            }
+        }
+        let same = |lane: &Arc<Lane>| lane.queue.id() == queue.id() && !queue.is_per_thread();
+        let at = self.lanes.iter().position(same).unwrap_or_else(|| {
+            self.lanes.push(Lane::new(queue.clone(), pool.clone()));
+            self.lanes.len() - 1
+        });
+        self.unsettled = true;
+        self.lanes[at].extend(submit)
+    }
+}

@@ -1,0 +1,120 @@
+//! The end of a job's launches, and what they came to.
+
+use std::sync::Arc;
+
+use cancel_device::Pod;
+use cancel_device::control::Place;
+
+use super::Run;
+use crate::backend::Fence;
+use crate::{Cause, Error, Failure, Outcome, Result, Stop};
+
+impl Run {
+    /// The fences behind all launches so far.
+    pub(super) fn fences(&self) -> Result<Vec<Arc<dyn Fence>>> {
+        if self.capturing {
+            return Err(Error::invalid(
+                "a capture runs nothing: wait for a job that replays the graph",
+            ));
+        }
+        Ok(self
+            .lanes
+            .iter()
+            .filter_map(|lane| lane.seal().ok())
+            .collect())
+    }
+
+    /// Blocks until all launches have ended.
+    pub(super) fn join(&mut self) {
+        // All are sealed before any is waited for, so that none waits for later work.
+        let fences: Vec<_> = self.lanes.drain(..).map(|lane| lane.seal()).collect();
+        for fence in fences {
+            if let Err(error) = fence.and_then(|fence| fence.wait()) {
+                self.fault.get_or_insert(error);
+            }
+        }
+        for claim in self.claims.drain(..) {
+            claim.end(self.fault.is_none());
+        }
+    }
+
+    /// Blocks until all launches have ended, and ranks what happened in them.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        self.join();
+        let Some(slot) = &self.slot else {
+            return Ok(());
+        };
+        if std::mem::take(&mut self.unsettled)
+            && self.launched.reports_progress
+            && self.fault.is_none()
+        {
+            match slot.read_progress() {
+                Ok(count) => self.signal.see_progress(count),
+                Err(error) => self.fault = Some(error),
+            }
+        }
+        let status = slot.record().status();
+        // SAFETY: the launches have ended.
+        let verdicts = unsafe { slot.record().verdicts() };
+        let failure = |place: &Place| {
+            let kernel = self.launched.kernels.get(place.kernel as usize);
+            Failure::at(place, kernel.map_or("?", |name| name))
+        };
+        match &self.fault {
+            Some(fault) if fault.is_trap() && status.aborted != 0 => {
+                Err(Error::Aborted(failure(&verdicts.abort)))
+            }
+            Some(fault) => Err(fault.clone()),
+            None if status.failed != 0 => Err(Error::Failed(failure(&verdicts.failure))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn outcome<T: Pod>(&mut self) -> Result<Outcome<T>> {
+        self.fences()?;
+        let settled = self.settle();
+        self.told = settled.is_err();
+        settled.inspect_err(|error| tracing::debug!(%error, "job failed"))?;
+        let status = self.status();
+        let cancelled = status.cut != 0 || self.skipped;
+        tracing::debug!(found = status.found != 0, cut = cancelled, "job settled");
+        match (&self.slot, status.found.checked_sub(1)) {
+            (Some(slot), Some(size)) if size as usize == size_of::<T>() => {
+                // SAFETY: the launches have ended.
+                let value = &unsafe { slot.record().verdicts() }.value.0;
+                Ok(Outcome::Found(bytemuck::pod_read_unaligned(
+                    &value[..size_of::<T>()],
+                )))
+            }
+            (_, Some(_)) => Err(Error::ResultType {
+                kernel: "a bare `finish!()`".into(),
+                job: self.result.to_string(),
+            }),
+            _ if cancelled => {
+                let cause = self.signal.cause().unwrap_or(Cause::Injected);
+                Ok(Outcome::Cancelled(Stop {
+                    cause,
+                    steps: status.steps,
+                }))
+            }
+            _ => Ok(Outcome::Completed),
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if !self.lanes.is_empty() {
+            self.signal.raise(Cause::Requested);
+        }
+        let unread = self.settle().err().filter(|_| !self.told);
+        self.signal.release();
+        if let Some(error) = unread {
+            if tracing::enabled!(tracing::Level::ERROR) {
+                tracing::error!(%error, "a job failed, and nobody waited for it");
+            } else {
+                eprintln!("cancel-host: a job failed, and nobody waited for it: {error}");
+            }
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Checks a launch and queues it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cancel_device::control::Launch;
+use cancel_device::signature::{TypeTag, option};
+
+use super::Run;
+use crate::args::Packed;
+use crate::backend::Queue;
+use crate::kernel::Loaded;
+use crate::pool::Slot;
+use crate::shape::Shape;
+use crate::{Blocks, Error, Result};
+
+const LONGEST_SLICE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub kernel: &'a Loaded,
+    pub queue: &'a Arc<dyn Queue>,
+    pub shape: Shape,
+    pub args: &'a Packed,
+    pub blocks: Option<&'a Blocks>,
+    pub slice_ns: u32,
+}
+
+impl Run {
+    fn check(&self, request: &Request) -> Result<()> {
+        let signature = &request.kernel.signature;
+        request.shape.check()?;
+        if !request.args.fit(&signature.params) {
+            return Err(Error::Arguments {
+                kernel: signature.name.to_string(),
+                expected: signature.params.clone(),
+                given: request.args.sizes.clone(),
+            });
+        }
+        // A pipeline may hold kernels that have no result.
+        if signature.result != self.result && signature.result != const { TypeTag::new::<()>("()") }
+        {
+            return Err(Error::ResultType {
+                kernel: signature.result.to_string(),
+                job: self.result.to_string(),
+            });
+        }
+        let elsewhere = self
+            .launched
+            .step_queue
+            .is_some_and(|id| id != request.queue.id());
+        if signature.has(option::BETWEEN_LAUNCHES) && elsewhere {
+            return Err(Error::invalid(
+                "a job's whole steps follow one another: launch them all on one stream",
+            ));
+        }
+        if self.capturing && (request.blocks.is_some() || request.slice_ns != 0) {
+            return Err(Error::invalid(
+                "a graph cannot hold `Blocks` or time slices: launch those through a job",
+            ));
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`launch!`](crate::launch).
+    pub unsafe fn launch(&mut self, request: &Request) -> Result<()> {
+        self.check(request)?;
+        let Request {
+            kernel,
+            queue,
+            shape,
+            args,
+            ..
+        } = *request;
+        let claim = request
+            .blocks
+            .map(|blocks| blocks.claim(kernel, &shape))
+            .transpose()?;
+        if self.skips() {
+            return Ok(());
+        }
+        let slot = self.slot_in(&kernel.pool)?;
+        let mut hidden = self.hidden_parameter(request, &slot)?;
+        if let Some(claim) = &claim {
+            claim.fill_in(&mut hidden);
+        }
+        // SAFETY: the caller's promise, and `check`.
+        self.submit(queue, &kernel.pool, || unsafe {
+            kernel.function.launch(&**queue, &shape, args, hidden)
+        })?;
+        if hidden.step_ticket != 0 {
+            (self.launched.steps, self.launched.step_queue) = (hidden.step_count, Some(queue.id()));
+        }
+        if let Some(claim) = &claim {
+            claim.launched(kernel, &shape);
+        }
+        self.claims.extend(claim);
+        tracing::trace!(kernel = &*kernel.signature.name, grid = ?shape.grid.0, block = ?shape.block.0, "launched");
+        Ok(())
+    }
+
+    fn hidden_parameter(&mut self, request: &Request, slot: &Slot) -> Result<Launch> {
+        let Request { kernel, shape, .. } = request;
+        let (signature, launched) = (&kernel.signature, &mut self.launched);
+        // The host has just looked at the signal, so only a later launch needs its first block to.
+        let first_wave = [
+            u32::from(!launched.kernels.is_empty()),
+            kernel
+                .function
+                .resident_blocks(shape.block.count() as u32, shape.shared)?,
+        ];
+        let number = launched
+            .kernels
+            .iter()
+            .position(|name| *name == signature.name)
+            .unwrap_or_else(|| {
+                launched.kernels.push(signature.name.clone());
+                launched.kernels.len() - 1
+            });
+        launched.reports_progress |= signature.may_report_progress;
+        let (device, host, epoch) = slot.addresses();
+        let cycles =
+            u64::from(self.interval_ns) * u64::from(kernel.pool.device.cycles_per_us()) / 1000;
+        Ok(Launch {
+            device,
+            host,
+            epoch,
+            kernel: number as u32,
+            strip_cycles: cycles as u32,
+            relay_ns: self.interval_ns / 4,
+            first_wave,
+            step_ticket: if signature.has(option::BETWEEN_LAUNCHES) {
+                slot.next_ticket()
+            } else {
+                0
+            },
+            step_count: launched.steps.saturating_add(1),
+            slice_ns: request.slice_ns,
+            flags: if launched.reports_progress {
+                Launch::REPORTS_PROGRESS
+            } else {
+                0
+            },
+            ..Launch::NONE
+        })
+    }
+
+    /// # Safety
+    /// As for [`launch!`](crate::launch).
+    pub unsafe fn launch_in_slices(&mut self, request: Request, slice: Duration) -> Result<()> {
+        let kernel = request.kernel;
+        if !kernel.signature.has(option::BETWEEN_BLOCKS) {
+            return Err(Error::Invalid(format!(
+                "kernel `{}` cannot run in slices: give it `#[cancellable(stop = between_blocks)]`",
+                kernel.signature.name
+            )));
+        }
+        if slice.is_zero() || slice > LONGEST_SLICE {
+            return Err(Error::Invalid(format!(
+                "the slice is {slice:?}: choose one above zero, up to 2 s"
+            )));
+        }
+        let mut request = Request {
+            slice_ns: slice.as_nanos() as u32,
+            ..request
+        };
+        self.check(&request)?;
+        let own_blocks;
+        if request.blocks.is_none() {
+            own_blocks = Blocks::for_loaded(kernel, request.shape.grid)?;
+            request.blocks = Some(&own_blocks);
+        }
+        self.join();
+        if self.fault.is_some() || self.skips() {
+            return Ok(());
+        }
+        let slot = self.slot_in(&kernel.pool)?;
+        loop {
+            self.submit(request.queue, &kernel.pool, || {
+                slot.clear_words(&**request.queue)
+            })?;
+            // SAFETY: the caller's promise.
+            unsafe { self.launch(&request)? };
+            self.join();
+            let stopped =
+                self.fault.is_some() || self.signal.cause().is_some() || self.signal.has_verdict();
+            if stopped || self.status().cut == 0 {
+                return Ok(());
+            }
+            slot.record().clear_cut();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A cancellable kernel, found in a module.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cancel_device::signature::TypeTag;
+
+use crate::backend::Function;
+use crate::pool::Pool;
+use crate::shape::Shape;
+use crate::{Dim3, Error, Result};
+
+/// What a kernel declares, and what its code shows.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub name: Arc<str>,
+    /// Bits of [`cancel_device::signature::option`].
+    pub options: u32,
+    pub result: TypeTag,
+    /// The size of each of the user's parameters.
+    pub params: Vec<usize>,
+    pub polls: bool,
+    pub may_report_progress: bool,
+}
+
+impl Signature {
+    pub fn has(&self, options: u32) -> bool {
+        self.options & options != 0
+    }
+}
+
+/// A kernel that is ready to launch, whichever library loaded it.
+pub struct Loaded {
+    pub signature: Signature,
+    pub function: Box<dyn Function>,
+    pub pool: Arc<Pool>,
+}
+
+/// A `#[cancellable]` kernel, for [`launch!`](crate::launch). `F` is the function type of the
+/// library that loaded it.
+pub struct Kernel<F> {
+    pub(crate) loaded: Arc<Loaded>,
+    pub(crate) native: F,
+}
+
+impl<F> Kernel<F> {
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.loaded.signature.name
+    }
+
+    /// Whether anything in it can poll after its entry. If not, a block that has started runs to
+    /// its end. The CPU executor judges by the source, and says yes when in doubt.
+    pub fn polls(&self) -> bool {
+        self.loaded.signature.polls
+    }
+
+    /// The grid that fills the device exactly: as many blocks as can be resident at once. Kernels
+    /// cover their data from such a grid with `grid_stride`.
+    pub fn full_grid(&self, block: impl Into<Dim3>, shared_bytes: u32) -> Result<u32> {
+        let shape = Shape {
+            grid: 1.into(),
+            block: block.into(),
+            shared: shared_bytes,
+        };
+        shape.check()?;
+        let threads = shape.block.count() as u32;
+        match self
+            .loaded
+            .function
+            .resident_blocks(threads, shared_bytes)?
+        {
+            0 => Err(Error::Invalid(format!(
+                "a block of {threads} threads of `{}` with {shared_bytes} bytes of dynamic shared \
+                 memory does not fit on this device: make it smaller",
+                self.name()
+            ))),
+            blocks => Ok(blocks),
+        }
+    }
+
+    /// The library's own function, for its attributes. Launching that directly passes one argument
+    /// too few.
+    pub fn native(&self) -> &F {
+        &self.native
+    }
+
+    /// As [`Self::native`], for setting attributes.
+    pub fn native_mut(&mut self) -> &mut F {
+        &mut self.native
+    }
+}
+
+impl<F> fmt::Debug for Kernel<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,85 @@
+//! Launch `#[cancellable]` GPU kernels, stop them, and learn what happened.
+//!
+//! A [`Job`] is any number of launches that stop together. This one runs on the CPU executor; with
+//! the feature `cust` or `cudarc`, only the module, stream and buffer come from elsewhere.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use cancel_device::{cancellable, finish, grid_stride, portable::*};
+//! use cancel_host::cpu::{DeviceBuffer, Module, Stream};
+//! use cancel_host::{Job, Outcome, launch};
+//!
+//! #[cancellable(result = usize)]
+//! #[kernel]
+//! pub unsafe fn search(pool: &[u64], needle: u64) {
+//!     for i in grid_stride(pool.len()) {
+//!         if pool[i] == needle {
+//!             finish!(i);
+//!         }
+//!     }
+//! }
+//!
+//! # fn main() -> cancel_host::Result<()> {
+//! let (module, stream) = (Module::new(), Stream::new());
+//! let search = module.kernel("search")?;
+//! let pool = DeviceBuffer::from_slice(&[4u64, 8, 15, 16, 23, 42])?;
+//!
+//! let job = Job::<usize>::new(&stream)?.timeout(Duration::from_secs(60));
+//! unsafe { launch!(job, search<<<2, 32, 0>>>(pool.as_device_ptr(), pool.len(), 23u64))? };
+//! assert_eq!(job.wait()?, Outcome::Found(4));
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+mod args;
+mod backend;
+mod blocks;
+pub mod cpu;
+mod ctrl_c;
+#[cfg(feature = "cudarc")]
+pub mod cudarc;
+#[cfg(feature = "cust")]
+mod cust;
+mod error;
+#[cfg(feature = "driver")]
+mod gpu;
+mod graph;
+mod job;
+mod kernel;
+#[doc(hidden)]
+mod launch;
+mod outcome;
+mod pool;
+mod ptx;
+mod race;
+mod report;
+mod shape;
+mod signal;
+
+pub use args::Arg;
+pub use backend::Stream;
+pub use blocks::Blocks;
+pub use error::{Error, Failure, Result};
+#[cfg(feature = "driver")]
+pub use gpu::gpu_count;
+pub use graph::Graph;
+pub use job::{Job, JobFuture, Progress};
+pub use kernel::Kernel;
+pub use outcome::{Cause, Outcome, Stop};
+pub use ptx::check_ptx;
+pub use race::Race;
+pub use report::{BlockRanges, BlockReport};
+pub use shape::Dim3;
+pub use tokio_util::sync::CancellationToken;
+
+#[cfg(feature = "cust")]
+pub use crate::cust::Module;
+
+/// What [`launch!`] calls. Not a stable interface.
+#[doc(hidden)]
+pub mod __rt {
+    pub use crate::launch::{Call, Target};
+}

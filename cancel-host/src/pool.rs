@@ -1,0 +1,265 @@
+//! Control blocks, kept per context so that a job makes no CUDA call to get one.
+//!
+//! # Invariants
+//!
+//! 1. A slot returns to the pool only when no kernel can touch it. A forgotten job keeps its slot,
+//!    and with it the pool's memory.
+//! 2. The host's records are our own memory, which the driver only pins. Destroying a context does
+//!    not free them, so a late cancel is harmless.
+//! 3. No word of a free slot's device memory holds its epoch, so its next job starts clean.
+
+use std::alloc::{self, Layout};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use cancel_device::control::{DeviceWords, HostRecord, Status, Verdicts};
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::backend::Device;
+
+/// Device memory must be zeroed, which may wait behind a kernel. So it is taken early, and plenty.
+const DEVICE_CHUNK: usize = 16384;
+const HOST_CHUNK: usize = 256;
+const DEVICE_BYTES: usize = DEVICE_CHUNK * size_of::<DeviceWords>();
+const HOST_LAYOUT: Layout = match Layout::new::<[HostRecord; HOST_CHUNK]>().align_to(1 << 16) {
+    Ok(layout) => layout.pad_to_align(),
+    Err(_) => unreachable!(),
+};
+
+pub struct Pool {
+    pub device: Box<dyn Device>,
+    free: Mutex<Vec<Place>>,
+    chunks: Mutex<Chunks>,
+}
+
+#[derive(Default)]
+struct Chunks {
+    device: Vec<*mut u8>,
+    host: Vec<*mut u8>,
+}
+
+/// A control block, and what it remembers between jobs.
+struct Place {
+    words: *mut DeviceWords,
+    record: Record,
+    /// The record's address on the device.
+    mapped: *mut HostRecord,
+    epoch: u32,
+    last_ticket: AtomicU32,
+    /// The device's progress count when it was last read. It is never reset.
+    progress: AtomicU64,
+}
+
+// SAFETY: the pointers name memory that the pool owns, and any thread may free.
+unsafe impl Send for Chunks {}
+// SAFETY: as for `Chunks`; the words behind them are accessed atomically or by one job at a time.
+unsafe impl Send for Place {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Place {}
+
+impl Pool {
+    pub fn new(device: Box<dyn Device>) -> Result<Arc<Self>> {
+        let pool = Self {
+            device,
+            free: Mutex::default(),
+            chunks: Mutex::default(),
+        };
+        pool.grow()?;
+        Ok(Arc::new(pool))
+    }
+
+    pub fn take(self: &Arc<Self>) -> Result<Slot> {
+        loop {
+            let place = self.free.lock().pop();
+            match place {
+                Some(place) => {
+                    return Ok(Slot {
+                        place: Some(place),
+                        pool: self.clone(),
+                    });
+                }
+                None => self.grow()?,
+            }
+        }
+    }
+
+    fn grow(&self) -> Result<()> {
+        let mut chunks = self.chunks.lock();
+        let first = chunks.host.len() * HOST_CHUNK;
+        if first == chunks.device.len() * DEVICE_CHUNK {
+            chunks.device.push(self.device.alloc(DEVICE_BYTES)?);
+        }
+        let words = chunks.device[first / DEVICE_CHUNK]
+            .cast::<DeviceWords>()
+            .wrapping_add(first % DEVICE_CHUNK);
+        // SAFETY: the layout has a size.
+        let host = unsafe { alloc::alloc_zeroed(HOST_LAYOUT) };
+        if host.is_null() {
+            alloc::handle_alloc_error(HOST_LAYOUT);
+        }
+        // SAFETY: the memory is ours until `drop` unpins it, or is freed here if it was not pinned.
+        let mapped = unsafe {
+            let mapped = self.device.pin(host, HOST_LAYOUT.size());
+            mapped.inspect_err(|_| alloc::dealloc(host, HOST_LAYOUT))?
+        };
+        chunks.host.push(host);
+        self.free.lock().extend((0..HOST_CHUNK).map(|n| Place {
+            words: words.wrapping_add(n),
+            record: Record(host.cast::<HostRecord>().wrapping_add(n)),
+            mapped: mapped.cast::<HostRecord>().wrapping_add(n),
+            epoch: 1,
+            last_ticket: 0.into(),
+            progress: 0.into(),
+        }));
+        Ok(())
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let chunks = self.chunks.get_mut();
+        // SAFETY: every slot held the pool alive, so none is in use (invariant 1).
+        unsafe {
+            for &start in &chunks.device {
+                self.device.free(start, DEVICE_BYTES);
+            }
+            for &start in &chunks.host {
+                self.device.unpin(start);
+                alloc::dealloc(start, HOST_LAYOUT);
+            }
+        }
+    }
+}
+
+/// One job's control block.
+pub struct Slot {
+    /// `None` only while it is dropped.
+    place: Option<Place>,
+    pub pool: Arc<Pool>,
+}
+
+impl Slot {
+    fn place(&self) -> &Place {
+        self.place.as_ref().expect("a live slot has its place")
+    }
+
+    /// The device's addresses of the two halves, and the epoch.
+    pub fn addresses(&self) -> (*mut DeviceWords, *mut HostRecord, u32) {
+        let place = self.place();
+        (place.words, place.mapped, place.epoch)
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.place().record
+    }
+
+    /// A ticket that differs from the last one.
+    pub fn next_ticket(&self) -> u32 {
+        let last = &self.place().last_ticket;
+        let next = last.load(Relaxed).wrapping_add(2).max(2);
+        last.store(next, Relaxed);
+        next
+    }
+
+    /// The device's progress count when it was last read.
+    pub fn progress(&self) -> u64 {
+        self.place().progress.load(Relaxed)
+    }
+
+    /// Reads the exact progress count from the device.
+    pub fn read_progress(&self) -> Result<u64> {
+        let mut count = [0; 8];
+        let from = self
+            .place()
+            .words
+            .wrapping_byte_add(std::mem::offset_of!(DeviceWords, progress));
+        // SAFETY: it lies within the slot's words.
+        unsafe { self.pool.device.read(from.cast(), &mut count)? };
+        self.place()
+            .progress
+            .store(u64::from_ne_bytes(count), Relaxed);
+        Ok(self.progress())
+    }
+
+    /// Queues the clearing of the device's flags, for launches that keep the epoch.
+    pub fn clear_words(&self, queue: &dyn crate::backend::Queue) -> Result<()> {
+        let flags = std::mem::offset_of!(DeviceWords, progress);
+        // SAFETY: they lie within the slot's words.
+        unsafe {
+            self.pool
+                .device
+                .zero(queue, self.place().words.cast(), flags)
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let Some(mut place) = self.place.take() else {
+            return;
+        };
+        if place.record.is_used() {
+            place.record.reset();
+            // Invariant 3. A slot that has used up its epochs is retired.
+            let Some(epoch) = place.epoch.checked_add(1) else {
+                return;
+            };
+            place.epoch = epoch;
+        }
+        self.pool.free.lock().push(place);
+    }
+}
+
+/// The host's half of a control block, which lives as long as the pool (invariant 2).
+pub struct Record(*mut HostRecord);
+
+/// A word of the record that a running kernel may access too. None of them orders anything: what
+/// a kernel wrote is read once its fence has passed.
+macro_rules! word {
+    ($record:expr, $atomic:ident, $($field:tt).+) => {
+        // SAFETY: see `Record`; the host accesses the word only atomically while a kernel runs.
+        unsafe { $atomic::from_ptr(&raw mut (*$record.0).$($field).+) }
+    };
+}
+
+impl Record {
+    /// The store that stops a kernel.
+    pub fn signal(&self) {
+        word!(self, AtomicU32, signal).store(1, Relaxed);
+    }
+
+    pub fn status(&self) -> Status {
+        Status {
+            cut: word!(self, AtomicU32, status.cut).load(Relaxed),
+            found: word!(self, AtomicU32, status.found).load(Relaxed),
+            failed: word!(self, AtomicU32, status.failed).load(Relaxed),
+            aborted: word!(self, AtomicU32, status.aborted).load(Relaxed),
+            steps: word!(self, AtomicU32, status.steps).load(Relaxed),
+            progress: word!(self, AtomicU64, status.progress).load(Relaxed),
+        }
+    }
+
+    /// # Safety
+    /// No kernel of the job may be running.
+    pub unsafe fn verdicts(&self) -> &Verdicts {
+        // SAFETY: the caller's promise.
+        unsafe { &(*self.0).verdicts }
+    }
+
+    /// Forgets that a time slice ended.
+    pub fn clear_cut(&self) {
+        word!(self, AtomicU32, status.cut).store(0, Relaxed);
+    }
+
+    /// Whether the device's flags may have been set.
+    pub fn is_used(&self) -> bool {
+        word!(self, AtomicU32, signal).load(Relaxed) != 0 || self.status() != Status::default()
+    }
+
+    /// Makes it as new, between jobs.
+    pub fn reset(&self) {
+        // SAFETY: between jobs nothing else accesses the record.
+        unsafe { ((*self.0).signal, (*self.0).status) = (0, Status::default()) };
+    }
+}

@@ -1,0 +1,137 @@
+//! The part of a job that other threads reach. Nothing here makes a CUDA call or waits for one.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+
+use event_listener::Event;
+use parking_lot::Mutex;
+
+use crate::Cause;
+use crate::pool::Slot;
+
+#[derive(Default)]
+pub struct Signal {
+    state: Mutex<State>,
+    /// Notified by a cancel, after which the job is about to end.
+    pub raised: Event,
+}
+
+#[derive(Default)]
+struct State {
+    cause: Option<Cause>,
+    /// From the job's first launch until its end.
+    slot: Option<Arc<Slot>>,
+    /// The device's count before the job, and the most that it has been seen to add.
+    progress_base: u64,
+    progress: u64,
+    /// A thread finished, failed or aborted, as seen when the slot was let go.
+    had_verdict: bool,
+}
+
+impl State {
+    fn has_verdict(&self) -> bool {
+        let status = self.slot.as_ref().map(|slot| slot.record().status());
+        self.had_verdict
+            || status.is_some_and(|status| status.found | status.failed | status.aborted != 0)
+    }
+
+    fn see_progress(&mut self, count: u64) -> u64 {
+        self.progress = self.progress.max(count.saturating_sub(self.progress_base));
+        self.progress
+    }
+}
+
+impl Signal {
+    /// Cancels the job. The first cause is kept.
+    pub fn raise(&self, cause: Cause) {
+        let mut state = self.state.lock();
+        if state.cause.is_some() {
+            return;
+        }
+        if let Some(slot) = &state.slot {
+            slot.record().signal();
+        }
+        state.cause = Some(cause);
+        drop(state);
+        self.raised.notify(usize::MAX);
+        tracing::debug!(%cause, "job cancelled");
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        self.state.lock().cause
+    }
+
+    pub fn attach(&self, slot: &Arc<Slot>) {
+        let mut state = self.state.lock();
+        if state.cause.is_some() {
+            slot.record().signal();
+        }
+        state.progress_base = slot.progress();
+        state.slot = Some(slot.clone());
+    }
+
+    /// After this, no cancel can reach the slot's next job.
+    pub fn release(&self) {
+        let mut state = self.state.lock();
+        state.had_verdict = state.has_verdict();
+        state.slot = None;
+    }
+
+    /// Whether a thread has finished, failed or aborted.
+    pub fn has_verdict(&self) -> bool {
+        self.state.lock().has_verdict()
+    }
+
+    pub fn progress(&self) -> u64 {
+        let mut state = self.state.lock();
+        let count = state
+            .slot
+            .as_ref()
+            .map_or(0, |slot| slot.record().status().progress);
+        state.see_progress(count)
+    }
+
+    /// Takes in the count that was read from the device itself.
+    pub fn see_progress(&self, count: u64) {
+        self.state.lock().see_progress(count);
+    }
+
+    /// Raises the signal when `event` completes, for as long as the result is kept.
+    ///
+    /// The event is polled once, with a waker that raises. So the store happens inside the token's
+    /// `cancel()` or on the timer's thread, and needs no executor. It must wake only when it is ready.
+    pub fn watch(
+        self: &Arc<Self>,
+        cause: Cause,
+        event: impl Future<Output = ()> + Send + 'static,
+    ) -> Watch {
+        let waker = Waker::from(Arc::new(Trigger {
+            signal: self.clone(),
+            cause,
+        }));
+        let mut event = Box::pin(event);
+        if event
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_ready()
+        {
+            self.raise(cause);
+        }
+        event
+    }
+}
+
+pub type Watch = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+struct Trigger {
+    signal: Arc<Signal>,
+    cause: Cause,
+}
+
+impl Wake for Trigger {
+    fn wake(self: Arc<Self>) {
+        self.signal.raise(self.cause);
+    }
+}
