@@ -1,0 +1,5 @@
+//! The benchmark's kernels.
+
+#![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
+
+use kernel_prelude as _;

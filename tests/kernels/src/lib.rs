@@ -1,0 +1,9 @@
+//! Kernels for the tests that run on a GPU as well as on the CPU executor.
+
+#![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
+
+use kernel_prelude as _;
+
+pub mod cooperation;
+pub mod host;
+pub mod resume;

@@ -1,0 +1,61 @@
+//! What the tests share.
+//!
+//! A test of behaviour on a device is written once, against `rig`. It runs on the CPU executor
+//! without features, and on a GPU with the feature `gpu`, where it is ignored unless asked for.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use cancel_host::Result;
+use rig::{Device, Kernels, Module, Stream};
+pub use test_kernels as kernels;
+
+/// No test takes nearly this long unless it hangs.
+const HANG: Duration = Duration::from_secs(rig::sized(120, 900));
+
+/// A device with the test kernels loaded, and a stream on it.
+pub struct Bench {
+    pub stream: Stream,
+    pub module: Module,
+    pub device: Device,
+    _watchdog: Sender<()>,
+}
+
+impl Bench {
+    /// Until it is dropped, a hang ends the process: nothing less ends a spinning kernel.
+    pub fn open() -> Result<Self> {
+        let (watchdog, dropped) = mpsc::channel();
+        let test = std::thread::current();
+        std::thread::spawn(move || {
+            if dropped.recv_timeout(HANG) == Err(RecvTimeoutError::Timeout) {
+                let message = format!("{} hangs\n", test.name().unwrap_or("a test"));
+                let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
+                std::process::abort();
+            }
+        });
+        let device = Device::first()?;
+        let module = device.load(Kernels::Tests)?;
+        Ok(Self {
+            stream: device.stream()?,
+            module,
+            device,
+            _watchdog: watchdog,
+        })
+    }
+}
+
+/// How many rounds a random test runs: `on_gpu` or `on_cpu`, but no more than the variable
+/// `CANCEL_TEST_ROUNDS` says, which makes a run under compute-sanitizer bearable.
+pub fn rounds(on_gpu: u32, on_cpu: u32) -> u32 {
+    let most = std::env::var("CANCEL_TEST_ROUNDS")
+        .map_or(u32::MAX, |most| most.parse().expect("a number of rounds"));
+    rig::sized(on_gpu, on_cpu).min(most)
+}
+
+/// Lets time pass more precisely than a sleep would.
+pub fn spin_for(time: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < time {
+        std::thread::yield_now();
+    }
+}
