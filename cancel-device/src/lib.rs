@@ -23,6 +23,8 @@
     target_arch = "nvptx64",
     feature(asm_experimental_arch, const_type_name)
 )]
+// cuda_builder adds a `no_std` of its own.
+#![cfg_attr(target_arch = "nvptx64", allow(unused_attributes))]
 #![warn(missing_docs)]
 
 #[cfg(not(target_arch = "nvptx64"))]
