@@ -1,0 +1,254 @@
+//! Cost and stop time of each kernel under each method.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use cancel_host::CancellationToken;
+use cust::function::FunctionAttribute;
+
+use crate::Options;
+use crate::cases::Case;
+use crate::gpu::{Gpu, WORDS};
+use crate::method::{Code, Grid, Method};
+use crate::results::{Results, Row};
+use crate::timing::{Stops, WINDOW, calibrate, interleaved, micros, percent_over};
+
+const ROUNDS: usize = 5;
+const SHORT_US: f64 = 50.0;
+/// Methods that poll on every iteration are timed on a run this many times shorter.
+const SHRINK: u32 = 25;
+/// The strips from which the hand-tuned one is chosen, and the stop time that it should keep.
+const STRIPS: [u32; 10] = [4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048];
+const TUNED_STOP_US: f64 = 20.0;
+
+/// Builds the methods of one kernel.
+struct Methods<'g> {
+    gpu: &'g Gpu,
+    kernel: &'g str,
+    grid: Grid,
+}
+
+impl<'g> Methods<'g> {
+    fn function(&self, suffix: &str) -> Result<cust::function::Function<'g>> {
+        Ok(self
+            .gpu
+            .module
+            .get_function(format!("{}_{suffix}", self.kernel))?)
+    }
+
+    fn method(&self, name: &str, code: Code<'g>) -> Method<'g> {
+        Method {
+            name: name.into(),
+            code,
+            gpu: self.gpu,
+            grid: self.grid,
+        }
+    }
+
+    fn plain(&self) -> Result<Method<'g>> {
+        Ok(self.method("plain", Code::Plain(self.function("plain")?)))
+    }
+
+    fn ours(&self, name: &str, interval: Option<Duration>) -> Result<Method<'g>> {
+        Ok(self.method(
+            name,
+            Code::Ours(
+                self.gpu.module.kernel(&format!("{}_{name}", self.kernel))?,
+                interval,
+            ),
+        ))
+    }
+
+    fn every_iteration(&self) -> Result<[Method<'g>; 2]> {
+        let copied = |name, suffix| {
+            self.function(suffix)
+                .map(|function| self.method(name, Code::Copied(function)))
+        };
+        Ok([
+            copied("volatile", "volatile")?,
+            copied("block-vote", "vote")?,
+        ])
+    }
+
+    /// The cheapest strip of those that stop in time, or else the shortest.
+    fn hand_tuned(&self, n: u32) -> Result<Method<'g>> {
+        let mut best: Option<(f64, Method)> = None;
+        for strip in STRIPS {
+            let method = self.method("hand-tuned", Code::Strips(self.function("strips")?, strip));
+            if best.is_some() && method.stops(n, 40, WINDOW)?.p50 * 1.25 > TUNED_STOP_US {
+                continue;
+            }
+            let time = method.time(n.div_ceil(10))?;
+            if best.as_ref().is_none_or(|(least, _)| time < *least) {
+                best = Some((time, method));
+            }
+        }
+        Ok(best.expect("the first strip always counts").1)
+    }
+
+    /// A grid that fills the chip with the plain kernel, and one block on each SM.
+    fn at_both_occupancies(gpu: &'g Gpu, case: &Case) -> Result<[(String, Self); 2]> {
+        let with = |blocks, threads| Self {
+            gpu,
+            kernel: case.name,
+            grid: Grid { blocks, threads },
+        };
+        let resident = with(1, case.threads).plain()?.occupancy()? * gpu.multiprocessors;
+        ensure!(
+            resident > 0,
+            "the plain kernel does not fit a block of {}",
+            case.threads
+        );
+        Ok([
+            (case.name.into(), with(resident, case.threads)),
+            (
+                format!("{}-low", case.name),
+                with(gpu.multiprocessors, case.few_threads),
+            ),
+        ])
+    }
+}
+
+/// A row for each method. The first is the plain kernel, which the others' cost is over.
+fn rows(
+    kernel: &str,
+    methods: &[Method],
+    [timed, stopped]: [u32; 2],
+    cancels: u32,
+    window: Range<u64>,
+) -> Result<Vec<Row>> {
+    let times = interleaved(methods, ROUNDS, |method| method.time(timed))?;
+    let row = |(method, &time): (&Method, &f64)| {
+        let is_plain = matches!(method.code, Code::Plain(_));
+        let stops = (!is_plain)
+            .then(|| method.stops(stopped, cancels, window.clone()))
+            .transpose()?;
+        Ok(Row {
+            kernel: kernel.into(),
+            method: method.name.clone(),
+            cost_pct: percent_over(time, times[0]),
+            stop_p50_us: stops.map(|stops| stops.p50),
+            stop_p99_us: stops.map(|stops| stops.p99),
+            registers: method.attribute(FunctionAttribute::NumRegisters)?,
+            local_bytes: method.attribute(FunctionAttribute::LocalSizeBytes)?,
+            blocks_per_sm: method.occupancy()?,
+            iteration_us: (is_plain && timed > 0).then(|| time / f64::from(timed)),
+            ..Row::default()
+        })
+    };
+    methods.iter().zip(&times).map(row).collect()
+}
+
+/// What a short run leaves at the start of the output.
+fn output(method: &Method, n: u32) -> Result<Vec<u32>> {
+    let start = method.gpu.out.index(..1 << 16);
+    // SAFETY: it lies within the buffer.
+    unsafe { cudarc::driver::sys::cuMemsetD32_v2(start.as_device_ptr().as_raw(), 0, start.len()) }
+        .result()?;
+    cust::context::CurrentContext::synchronize()?;
+    method
+        .launch(n, &CancellationToken::new())?
+        .map(|job| job.wait())
+        .transpose()?;
+    method.gpu.stream.synchronize()?;
+    Ok(start.as_host_vec()?)
+}
+
+pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results) -> Result<()> {
+    for (kernel, build) in Methods::at_both_occupancies(gpu, case)? {
+        let mut methods = vec![build.plain()?, build.ours("default", options.interval())?];
+        let long = calibrate(f64::from(options.run_ms) * 1000.0, |n| methods[0].time(n))?;
+        let short = calibrate(SHORT_US, |n| methods[0].time(n))?;
+        let same =
+            case.floats || output(&methods[0], short * 4)? == output(&methods[1], short * 4)?;
+        ensure!(same, "the attribute changed the output");
+        let mut slow = Vec::new();
+        if !options.no_baselines {
+            methods.push(build.ours("block", options.interval())?);
+            if case.baselines {
+                methods.push(build.hand_tuned(long)?);
+                slow.push(build.plain()?);
+                slow.extend(build.every_iteration()?);
+            }
+        }
+        let shorts = interleaved(&methods, 101, |method| method.time(short))?;
+        let fast = rows(&kernel, &methods, [long, long], options.cancels, WINDOW)?;
+        for (row, time) in fast.into_iter().zip(&shorts) {
+            let added_us = (row.method != "plain").then_some(time - shorts[0]);
+            results.row(Row {
+                added_us,
+                held_out: case.held_out,
+                ..row
+            });
+        }
+        let slow = rows(
+            &kernel,
+            &slow,
+            [long.div_ceil(SHRINK), long],
+            options.cancels,
+            WINDOW,
+        )?;
+        slow.into_iter().skip(1).for_each(|row| results.row(row));
+    }
+    Ok(())
+}
+
+/// What the poll interval trades.
+pub fn curve(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
+    for (kernel, build) in Methods::at_both_occupancies(gpu, &crate::cases::ALL[0])? {
+        let mut methods = vec![build.plain()?];
+        for us in [2, 4, 8, 16, 32, 64, 128] {
+            let method = build.ours("default", Some(Duration::from_micros(us)))?;
+            methods.push(Method {
+                name: format!("interval-{us}us"),
+                ..method
+            });
+        }
+        let long = calibrate(f64::from(options.run_ms) * 1000.0, |n| methods[0].time(n))?;
+        let rows = rows(&kernel, &methods, [long, long], options.cancels, WINDOW)?;
+        rows.into_iter().skip(1).for_each(|row| results.row(row));
+    }
+    Ok(())
+}
+
+pub fn wide(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
+    let grid = Grid {
+        blocks: (WORDS / 256) as u32,
+        threads: 256,
+    };
+    let build = Methods {
+        gpu,
+        kernel: "wide",
+        grid,
+    };
+    let mut methods = vec![build.plain()?, build.ours("default", options.interval())?];
+    if !options.no_baselines {
+        methods.extend([
+            build.ours("block", options.interval())?,
+            build.ours("report", options.interval())?,
+        ]);
+        methods.extend(build.every_iteration()?);
+        // With no loop there is no strip to tune: the flag is read once, at the entry.
+        methods.push(build.method("hand-tuned", Code::Strips(build.function("volatile")?, 1)));
+    }
+    // Early cancels, so that nearly the whole grid is left to drain.
+    let rows = rows("wide", &methods, [0, 0], options.cancels, 15..40)?;
+    let drain = rows[1].stop_p50_us.unwrap_or_default();
+    rows.into_iter().for_each(|row| results.row(row));
+
+    let (empty, stream) = (gpu.module.get_function("empty_plain")?, &gpu.stream);
+    let floor = Stops::over(11, |_| {
+        let start = Instant::now();
+        // SAFETY: it does nothing.
+        unsafe { cust::launch!(empty<<<grid.blocks, grid.threads, 0, stream>>>())? };
+        stream.synchronize()?;
+        Ok(micros(start))
+    })?;
+    results.figure(
+        "draining the wide grid, over an empty kernel of that grid",
+        drain / floor.p50,
+        "x",
+    );
+    Ok(())
+}
