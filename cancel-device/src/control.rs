@@ -20,10 +20,7 @@ pub struct Launch {
     pub epoch: u32,
     /// Which of the job's kernels this is, for failure reports.
     pub kernel: u32,
-    /// The longest that a strip should take, in clock cycles.
-    pub strip_cycles: u32,
-    /// How long a look at the host's signal stays fresh.
-    pub relay_ns: u32,
+    pub timing: Timing,
     /// Blocks from `first_wave[0]` up to `first_wave[1]` start together, and do not refresh.
     pub first_wave: [u32; 2],
     /// Tells a whole step from the one before it. Even, and never zero.
@@ -32,16 +29,13 @@ pub struct Launch {
     pub step_count: u32,
     /// When to stop starting blocks, counted from the first; zero for never.
     pub slice_ns: u32,
-    /// A union of [`Launch::RESUMES`] and [`Launch::REPORTS_PROGRESS`].
-    pub flags: u32,
+    /// Nonzero if the ledger holds an earlier launch's marks, and its finished blocks are skipped.
+    pub resumes: u32,
+    /// Nonzero if relays copy the progress count to the host.
+    pub reports_progress: u32,
 }
 
 impl Launch {
-    /// The ledger holds an earlier launch's marks, and its finished blocks are skipped.
-    pub const RESUMES: u32 = 1;
-    /// Relays copy the progress count to the host.
-    pub const REPORTS_PROGRESS: u32 = 2;
-
     /// Belongs to no job.
     pub const NONE: Self = Self {
         device: null_mut(),
@@ -49,14 +43,49 @@ impl Launch {
         ledger: null_mut(),
         epoch: 1,
         kernel: 0,
-        strip_cycles: 0,
-        relay_ns: 0,
+        timing: Timing::new(0, 0),
         first_wave: [0, 0],
         step_ticket: 0,
         step_count: 0,
         slice_ns: 0,
-        flags: 0,
+        resumes: 0,
+        reports_progress: 0,
     };
+}
+
+/// All that follows from the poll interval. The host works it out, or each loop would hold it in registers.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// The longest that a strip should take, in clock cycles.
+    pub strip: u32,
+    /// How much shorter it may be and keep its length.
+    pub slack: u32,
+    /// What a resized strip aims at: the first, plus up to 255 times the second.
+    pub aim: [f32; 2],
+    /// The age of `relayed_at` from which a relay is due, and the most that a warp waits beyond it.
+    pub relay_due: u32,
+    pub relay_stagger: u32,
+    /// The age of `refreshed_at` from which a starting block refreshes.
+    pub refresh_due: u32,
+}
+
+impl Timing {
+    /// Stamps are dated back by this many nanoseconds, so that one written just after a thread read
+    /// the clock does not look four seconds old to it.
+    pub const BACKDATE: u32 = 2048;
+
+    pub const fn new(interval_ns: u32, cycles_per_us: u32) -> Self {
+        let strip = (interval_ns as u64 * cycles_per_us as u64 / 1000) as u32;
+        Self {
+            strip,
+            slack: strip / 4,
+            aim: [strip as f32 * 0.8, strip as f32 * (0.16 / 256.0)],
+            relay_due: interval_ns / 4 + Self::BACKDATE,
+            relay_stagger: interval_ns / 4,
+            refresh_due: interval_ns / 2 + Self::BACKDATE,
+        }
+    }
 }
 
 // SAFETY: the pointers name a control block, whose words all threads may access.
@@ -150,7 +179,7 @@ pub mod ledger {
 /// The address of a field of the control block.
 macro_rules! field {
     ($base:expr, $type:ident . $($field:tt).+) => {
-        $base.wrapping_byte_add(core::mem::offset_of!($crate::control::$type, $($field).+)).cast()
+        $crate::sys::unhoisted($base).wrapping_byte_add(core::mem::offset_of!($crate::control::$type, $($field).+)).cast()
     };
 }
 pub(crate) use field;

@@ -1,9 +1,9 @@
 //! The poll at a kernel's entry, which decides whether a block starts.
 
-use crate::control::{Launch, field, ledger};
+use crate::control::{Launch, Timing, field, ledger};
 use crate::handle::Cancel;
 use crate::signature::{mark, option};
-use crate::stop::{BACKDATE_NS, Link};
+use crate::stop::Link;
 use crate::{Pod, grid, sys};
 
 /// Returns the thread's handle if it is to run, and otherwise leaves the kernel.
@@ -23,7 +23,7 @@ pub fn enter<R: Pod, const OPTIONS: u32>(mut launch: Launch) -> Cancel<R> {
         link.block = sys::block_word();
     }
     if has(option::BETWEEN_LAUNCHES) {
-        start_block(&link, || step_runs(&link));
+        start_block(&link, || step_runs(&link) || note_unstarted(&link, warps()));
         sys::mark::<{ mark::GRID_WHOLE }>();
     } else if has(option::RESUMABLE) {
         start_block(&link, || resumes(&link, has(option::REPEATABLE)));
@@ -79,7 +79,7 @@ fn is_stopped(link: &Link) -> bool {
         return true;
     }
     if !link.injected() {
-        if now.wrapping_sub(stamp) < 2 * launch.relay_ns + BACKDATE_NS {
+        if now.wrapping_sub(stamp) < launch.timing.refresh_due {
             return false;
         }
         let [from, to] = launch.first_wave;
@@ -87,7 +87,7 @@ fn is_stopped(link: &Link) -> bool {
             return false;
         }
         // SAFETY: see `Link`.
-        unsafe { sys::store_near(refreshed_at, now.wrapping_sub(BACKDATE_NS)) };
+        unsafe { sys::store_near(refreshed_at, now.wrapping_sub(Timing::BACKDATE)) };
         if !link.poll_job() {
             return false;
         }
@@ -120,7 +120,7 @@ fn warps() -> u32 {
 fn resumes(link: &Link, repeats: bool) -> bool {
     let stopped = || link.injected() || link.poll_job() || slice_is_over(link) && link.publish();
     match link.ledger_byte() {
-        Some((word, shift)) if link.launch.flags & Launch::RESUMES != 0 => {
+        Some((word, shift)) if link.launch.resumes != 0 => {
             let byte =
                 u32::from(ledger::UNSTARTED_WARPS | if repeats { ledger::CUT } else { 0 }) << shift;
             // SAFETY: as in `note_unstarted`.
@@ -150,7 +150,10 @@ fn slice_is_over(link: &Link) -> bool {
         // SAFETY: see `Link`.
         unsafe { sys::cas(word, 0, now) };
     }
-    start != 0 && now.wrapping_sub(start) >= launch.slice_ns
+    // The clock may have been read before the load returned a later start.
+    start != 0
+        && now.wrapping_sub(start).wrapping_add(Timing::BACKDATE)
+            >= launch.slice_ns + Timing::BACKDATE
 }
 
 /// The first block to arrive decides for the whole launch.

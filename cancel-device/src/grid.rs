@@ -1,6 +1,7 @@
 //! A thread's place in its grid.
 
-use crate::loops::strip::Trusted;
+use crate::loops::split::{Progression, Splits};
+use crate::loops::strip::Honest;
 use crate::sys;
 
 /// The registers that give a thread's place.
@@ -91,5 +92,13 @@ impl Iterator for GridStride {
 
 impl ExactSizeIterator for GridStride {}
 impl core::iter::FusedIterator for GridStride {}
-// SAFETY: `left` is exact.
-unsafe impl Trusted for GridStride {}
+impl Honest for GridStride {}
+
+impl Splits for GridStride {
+    type Strips = Progression<usize>;
+
+    #[inline(always)]
+    fn split(self) -> Self::Strips {
+        Progression::new(self.next, self.stride, self.left)
+    }
+}

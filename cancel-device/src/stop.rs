@@ -12,13 +12,9 @@
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
-use crate::control::{Launch, field, ledger};
+use crate::control::{Launch, Timing, field, ledger};
 use crate::signature::mark;
 use crate::{grid, sys};
-
-/// Stamps are dated back by this much, so that one written just after a thread read the clock
-/// does not look four seconds old to it.
-pub(crate) const BACKDATE_NS: u32 = 2048;
 
 /// In the block's word: a thread of the block has left. Times in that word are even.
 const BLOCK_STOPPED: u32 = 1;
@@ -79,13 +75,13 @@ impl Link {
         if stopped == launch.epoch {
             return true;
         }
-        if age < launch.relay_ns + BACKDATE_NS {
+        if age < launch.timing.relay_due {
             return false;
         }
         // Each poll waits a different extra time, or all warps would storm the word at once.
         let fraction = sys::noise().wrapping_mul(0x9e37_79b1) >> 24;
-        let stagger = (fraction * launch.relay_ns) >> 8;
-        age - stagger >= launch.relay_ns + BACKDATE_NS
+        let stagger = (fraction * launch.timing.relay_stagger) >> 8;
+        age - launch.timing.relay_due >= stagger
             && once_per_warp(|| self.relay(relayed_at, now) && signalled())
     }
 
@@ -93,14 +89,14 @@ impl Link {
     #[inline(always)]
     fn relay(&self, relayed_at: u32, now: u32) -> bool {
         let (device, host) = (self.launch.device, self.launch.host);
-        let stamp = now.wrapping_sub(BACKDATE_NS);
+        let stamp = now.wrapping_sub(Timing::BACKDATE);
         // SAFETY: see `Link`.
         unsafe {
             if sys::cas(field!(device, DeviceWords.relayed_at), relayed_at, stamp) != relayed_at {
                 return false;
             }
             let signal = sys::load_host(field!(host, HostRecord.signal));
-            if self.launch.flags & Launch::REPORTS_PROGRESS != 0 {
+            if self.launch.reports_progress != 0 {
                 let count = field!(device, DeviceWords.progress);
                 sys::copy_count(count, field!(host, HostRecord.status.progress));
             }
@@ -115,7 +111,7 @@ impl Link {
         let seen = unsafe { sys::load_block(self.block) };
         let now = sys::nanos() & !BLOCK_STOPPED;
         seen == BLOCK_STOPPED
-            || now.wrapping_sub(seen) >= self.launch.relay_ns / 2
+            || now.wrapping_sub(seen) >= self.launch.timing.relay_stagger
                 && once_per_warp(|| {
                     // SAFETY: see `Link`.
                     let won = unsafe { sys::cas_block(self.block, seen, now) == seen };
@@ -193,6 +189,6 @@ impl Link {
 #[inline(always)]
 fn once_per_warp(ask: impl FnOnce() -> bool) -> bool {
     let here = sys::active_lanes();
-    let answer = sys::lane() == here.trailing_zeros() && ask();
+    let answer = here & sys::lanes_below() == 0 && ask();
     sys::ballot(here, answer) != 0
 }

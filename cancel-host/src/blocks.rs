@@ -197,9 +197,7 @@ pub struct Claim {
 impl Claim {
     pub fn fill_in(&self, hidden: &mut Launch) {
         hidden.ledger = self.ledger.start;
-        if self.resumes {
-            hidden.flags |= Launch::RESUMES;
-        }
+        hidden.resumes = self.resumes.into();
     }
 
     pub fn launched(&self, kernel: &Loaded, shape: &Shape) {

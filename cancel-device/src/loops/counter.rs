@@ -1,32 +1,8 @@
 //! Splits `while i < end { ..; i += step }` into strips by lowering its own bound, which adds
 //! nothing to an iteration.
 
+use super::int::Int;
 use super::pace::Pace;
-
-/// A primitive integer.
-pub trait Int: Copy + Ord {
-    /// A bound, at most `end`, that `self` reaches within `count` steps and without wrapping.
-    /// If the step does not go up there is none, and this is the least value.
-    fn bound(self, end: Self, step: Self, count: u32) -> Self;
-}
-
-macro_rules! int {
-    ($($type:ty)*) => {$(
-        impl Int for $type {
-            #[inline(always)]
-            fn bound(self, end: Self, step: Self, count: u32) -> Self {
-                if step < 1 {
-                    return Self::MIN;
-                }
-                // A span that wraps makes the strip shorter, which is harmless.
-                let span = step.wrapping_mul(count as Self);
-                self.saturating_add(span).min(end.min(Self::MAX - step))
-            }
-        }
-    )*};
-}
-
-int!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 /// The counter, the end and the step. Picks the kind of strip as [`super::strip::Iter`] does.
 pub struct Counter<'a, I, E, S>(pub &'a I, pub &'a E, pub &'a S);

@@ -158,21 +158,21 @@ impl Pace {
     /// Sizes the next strip by the last. Tells whether that was so short that a poll can wait.
     #[inline(always)]
     fn measure(&mut self) -> bool {
-        let longest = self.cancel.link.launch.strip_cycles;
+        let timing = &self.cancel.link.launch.timing;
         let now = sys::clock(self.len);
         let took = now.wrapping_sub(self.since);
         self.since = now;
-        if longest.wrapping_sub(took) <= longest / 4 {
+        if timing.strip.wrapping_sub(took) <= timing.slack {
             return false;
         }
         let before = self.len;
         // Aim inside the window, each warp elsewhere, so that they do not all poll at once.
-        let aim = longest as f32 * (0.8 + (now & 0xff) as f32 * (0.16 / 256.0));
+        let aim = timing.aim[0] + f32::from(now as u8) * timing.aim[1];
         let len = before as f32 * sys::ratio(aim, took as f32).min(MAX_GROWTH);
         // SAFETY: `min` returns no NaN here, and the product is below 2^18.
         let len = unsafe { len.to_int_unchecked::<u32>() }.clamp(1, MAX_LEN);
         // A round length runs wholly in the unrolled part of the loop.
         self.len = if len < 64 { len } else { len & !15 };
-        took < longest / 4 && before < MAX_LEN
+        took < timing.slack && before < MAX_LEN
     }
 }

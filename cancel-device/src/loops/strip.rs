@@ -1,28 +1,38 @@
-//! Splits a `for` loop into strips.
+//! Runs a `for` loop in strips.
 //!
-//! A backend unrolls a loop whose count it knows at the start and that has no other exit. So
-//! where the iterator's length can be trusted, a strip takes its items without checking for the end.
+//! A backend unrolls a loop only if it has one exit, with a count that is known at the start. The
+//! iterators of [`Splits`] give that. Any other is asked for each item, under a countdown.
 
 use core::{array, iter, ops, slice};
 
-use super::counter::Int;
+use super::int::Int;
 use super::pace::Pace;
+use super::split::Splits;
 
-/// An iterator that yields at least the lower bound of its `size_hint`, and exactly that many if
-/// both bounds agree. The lower bound is zero only at its end, and asking for it has no effect.
-///
-/// # Safety
-/// Unsafe code relies on all of that.
-pub unsafe trait Trusted {}
-
-macro_rules! trusted {
-    ($([$($generics:tt)*] $type:ty;)*) => {$(
-        // SAFETY: the standard library computes these hints from lengths, and runs no user code.
-        unsafe impl<$($generics)*> Trusted for $type {}
-    )*};
+/// What a loop does next.
+pub enum Step<T> {
+    /// It goes on with this item, or ends.
+    Next(Option<T>),
+    /// The strip is over, and the loop is not.
+    Rest,
 }
 
-trusted! {
+/// A loop's items, strip by strip.
+pub trait Strips {
+    type Item;
+    /// Starts the next strip.
+    fn begin(&mut self, pace: &Pace);
+    fn step(&mut self) -> Step<Self::Item>;
+}
+
+/// An iterator whose `size_hint` is true, and runs no code of the user's.
+pub trait Honest {}
+
+macro_rules! honest {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(impl<$($generics)*> Honest for $type {})*};
+}
+
+honest! {
     [T: Int] ops::Range<T>;
     [T: Int] ops::RangeFrom<T>;
     [T: Int] ops::RangeInclusive<T>;
@@ -34,91 +44,89 @@ trusted! {
     [T] slice::ChunksExact<'_, T>;
     [T] slice::ChunksExactMut<'_, T>;
     [T] slice::Windows<'_, T>;
-    [I: Trusted] iter::Cloned<I>;
-    [I: Trusted] iter::Copied<I>;
-    [I: Trusted] iter::Enumerate<I>;
-    [I: Trusted] iter::Rev<I>;
-    [I: Trusted] iter::StepBy<I>;
-    [I: Trusted] iter::Take<I>;
-    [I: Trusted + ExactSizeIterator] iter::Skip<I>;
-    [I: Trusted, F] iter::Map<I, F>;
-    [A: Trusted, B: Trusted] iter::Zip<A, B>;
+    [I: Honest] iter::Cloned<I>;
+    [I: Honest] iter::Copied<I>;
+    [I: Honest] iter::Enumerate<I>;
+    [I: Honest] iter::Rev<I>;
+    [I: Honest] iter::Skip<I>;
+    [I: Honest] iter::StepBy<I>;
+    [I: Honest] iter::Take<I>;
+    [I: Honest, F] iter::Map<I, F>;
+    [A: Honest, B: Honest] iter::Zip<A, B>;
 }
 
-/// What a loop does next.
-pub enum Step<T> {
-    /// It goes on with this item, or ends.
-    Next(Option<T>),
-    /// The strip is over, and the loop is not.
-    Rest,
-}
-
-/// Picks the kind of strip by method resolution: `(&Iter(&iter)).strip(&pace)` finds
-/// [`TrustedIter`] first if it applies, and [`AnyIter`] otherwise.
+/// Picks the kind of strips by method resolution: `(&&&Iter(&iter)).kind()` tries [`SplitIter`],
+/// then [`HonestIter`], then [`AnyIter`].
 pub struct Iter<'a, I>(pub &'a I);
+pub struct BySplitting;
+pub struct ByCountdown<const HONEST: bool>;
 
-pub trait TrustedIter {
-    fn strip(&self, pace: &Pace) -> CountedStrip;
+macro_rules! kinds {
+    ($($name:ident => $kind:ty = $value:expr;)*) => {$(
+        pub trait $name {
+            #[inline(always)]
+            fn kind(&self) -> $kind {
+                $value
+            }
+        }
+    )*};
 }
 
-impl<I: Iterator + Trusted> TrustedIter for Iter<'_, I> {
+kinds! {
+    SplitIter => BySplitting = BySplitting;
+    HonestIter => ByCountdown<true> = ByCountdown;
+    AnyIter => ByCountdown<false> = ByCountdown;
+}
+
+impl<I: Splits> SplitIter for &&Iter<'_, I> {}
+impl<I: Honest> HonestIter for &Iter<'_, I> {}
+impl<I> AnyIter for Iter<'_, I> {}
+
+impl BySplitting {
     #[inline(always)]
-    fn strip(&self, pace: &Pace) -> CountedStrip {
-        let (least, most) = self.0.size_hint();
-        let fits = least <= pace.strip_len() as usize;
-        CountedStrip {
-            left: if fits { least as u32 } else { pace.strip_len() },
-            last: fits && most == Some(least),
+    pub fn strips<I: Splits>(self, iter: I) -> I::Strips {
+        iter.split()
+    }
+}
+
+impl<const HONEST: bool> ByCountdown<HONEST> {
+    #[inline(always)]
+    pub fn strips<I: Iterator>(self, iter: I) -> Countdown<I, HONEST> {
+        Countdown {
+            iter,
+            left: 0,
+            is_last: false,
         }
     }
 }
 
-pub trait AnyIter {
-    #[inline(always)]
-    fn strip(&self, pace: &Pace) -> CheckedStrip {
-        CheckedStrip {
-            left: pace.strip_len(),
-        }
-    }
-}
-
-impl<I> AnyIter for &Iter<'_, I> {}
-
-/// A strip of items that are known to be there. It must be used with the iterator that it counted.
-pub struct CountedStrip {
+pub struct Countdown<I, const HONEST: bool> {
+    iter: I,
     left: u32,
-    last: bool,
+    /// The rest fits this strip. Where that is a constant, the loop folds back to its source.
+    is_last: bool,
 }
 
-impl CountedStrip {
+impl<I: Iterator, const HONEST: bool> Strips for Countdown<I, HONEST> {
+    type Item = I::Item;
+
     #[inline(always)]
-    pub fn step<I: Iterator>(&mut self, iter: &mut I) -> Step<I::Item> {
-        if self.left != 0 {
-            self.left -= 1;
-            // SAFETY: `Trusted` promised this many items.
-            Step::Next(Some(unsafe { iter.next().unwrap_unchecked() }))
-        } else if self.last {
-            // The plain loop makes this call too, and an adaptor may act on it.
-            iter.next();
-            Step::Next(None)
-        } else {
-            Step::Rest
-        }
+    fn begin(&mut self, pace: &Pace) {
+        self.left = pace.strip_len();
+        self.is_last = HONEST
+            && self
+                .iter
+                .size_hint()
+                .1
+                .is_some_and(|most| most <= self.left as usize);
     }
-}
 
-/// A strip of an iterator that may end at any time.
-pub struct CheckedStrip {
-    left: u32,
-}
-
-impl CheckedStrip {
     #[inline(always)]
-    pub fn step<I: Iterator>(&mut self, iter: &mut I) -> Step<I::Item> {
-        if self.left == 0 {
+    fn step(&mut self) -> Step<I::Item> {
+        if self.left == 0 && !self.is_last {
             return Step::Rest;
         }
-        self.left -= 1;
-        Step::Next(iter.next())
+        self.left = self.left.wrapping_sub(1);
+        Step::Next(self.iter.next())
     }
 }

@@ -162,6 +162,10 @@ pub fn lane() -> u32 {
     crate::grid::thread_number() % 32
 }
 
+pub fn lanes_below() -> u32 {
+    (1 << lane()) - 1
+}
+
 /// Lanes never run together here.
 pub fn active_lanes() -> u32 {
     1 << lane()
@@ -230,6 +234,9 @@ pub use self::breathe as sleep;
 
 // These write hints into the PTX, and there is none here.
 pub fn keep_rolled() {}
+pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
+    pointer
+}
 pub fn mark<const MARK: u32>() {}
 pub fn declare<R, const OPTIONS: u32>() {
     // Checks the size of `R` at compile time.

@@ -195,6 +195,11 @@ pub fn lane() -> u32 {
 }
 
 #[inline(always)]
+pub fn lanes_below() -> u32 {
+    ptx_value!("mov.u32 {}, %lanemask_lt;")
+}
+
+#[inline(always)]
 pub fn active_lanes() -> u32 {
     ptx_value!("activemask.b32 {};")
 }
@@ -295,6 +300,15 @@ pub fn exit() -> ! {
 pub fn trap() -> ! {
     // SAFETY: it ends the kernel.
     unsafe { asm!("trap;", options(noreturn, nostack)) }
+}
+
+/// The same pointer. What is computed from the result stays in its cold path, and holds no
+/// registers in the loop around it.
+#[inline(always)]
+pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
+    let same: u64;
+    ptx!("mov.u64 {}, {};", out(reg64) same, in(reg64) pointer as u64);
+    same as *mut T
 }
 
 /// Keeps a cold loop from being unrolled.

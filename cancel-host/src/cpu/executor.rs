@@ -51,7 +51,7 @@ impl Executor {
             log: self.log.clone(),
             launch: self.launches,
             body: body.clone(),
-            cycles_per_iteration: (hidden.strip_cycles / settings.strip.max(1)).max(1),
+            cycles_per_iteration: (hidden.timing.strip / settings.strip.max(1)).max(1),
             nanos: Cell::new(random.u32(..)),
             stacks: self.stacks.clone(),
         });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cancel_device::control::Launch;
+use cancel_device::control::{Launch, Timing};
 use cancel_device::signature::{TypeTag, option};
 
 use super::Run;
@@ -120,15 +120,13 @@ impl Run {
             });
         launched.reports_progress |= signature.may_report_progress;
         let (device, host, epoch) = slot.addresses();
-        let cycles =
-            u64::from(self.interval_ns) * u64::from(kernel.pool.device.cycles_per_us()) / 1000;
+
         Ok(Launch {
             device,
             host,
             epoch,
             kernel: number as u32,
-            strip_cycles: cycles as u32,
-            relay_ns: self.interval_ns / 4,
+            timing: Timing::new(self.interval_ns, kernel.pool.device.cycles_per_us()),
             first_wave,
             step_ticket: if signature.has(option::BETWEEN_LAUNCHES) {
                 slot.next_ticket()
@@ -137,11 +135,7 @@ impl Run {
             },
             step_count: launched.steps.saturating_add(1),
             slice_ns: request.slice_ns,
-            flags: if launched.reports_progress {
-                Launch::REPORTS_PROGRESS
-            } else {
-                0
-            },
+            reports_progress: launched.reports_progress.into(),
             ..Launch::NONE
         })
     }

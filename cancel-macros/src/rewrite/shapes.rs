@@ -47,15 +47,16 @@ pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> Tok
     hygienic! {
         #(#[#attrs])*
         match #iter(#expr) {
-            mut __iter => {
+            __iter => {
+                let mut __items = {
+                    #[allow(unused_imports)]
+                    use #rt::{AnyIter as _, HonestIter as _, SplitIter as _};
+                    (&&&#rt::Iter(&__iter)).kind().strips(__iter)
+                };
                 #setup
                 '__strips: loop {
-                    let mut __strip = {
-                        #[allow(unused_imports)]
-                        use #rt::{AnyIter as _, TrustedIter as _};
-                        (&#rt::Iter(&__iter)).strip(&__pace)
-                    };
-                    #label while let ::core::option::Option::Some(#pat) = match __strip.step(&mut __iter) {
+                    #rt::Strips::begin(&mut __items, &__pace);
+                    #label while let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
                         #rt::Step::Next(__item) => __item,
                         #rt::Step::Rest => {
                             __pace.rest();

@@ -1,0 +1,290 @@
+//! The iterators that can be cut into pieces, each of which runs as the plain loop would.
+
+use core::iter::{Copied, Enumerate, Rev, Skip, StepBy, Take};
+use core::ops::{Range, RangeInclusive};
+use core::slice;
+
+use super::int::{Int, UpTo32Bits, UpTo64Bits};
+use super::pace::Pace;
+use super::strip::{Step, Strips};
+
+/// An iterator with no effects, whose items can be made in strips with one exit each.
+pub trait Splits: Iterator {
+    type Strips: Strips<Item = Self::Item>;
+    fn split(self) -> Self::Strips;
+}
+
+/// How a strip ends.
+#[inline(always)]
+fn end<T>(is_last: bool) -> Step<T> {
+    if is_last {
+        Step::Next(None)
+    } else {
+        Step::Rest
+    }
+}
+
+/// A range, whose strips are ranges.
+pub struct SubRanges<T> {
+    next: T,
+    stop: T,
+    end: T,
+}
+
+impl<T: Int> Splits for Range<T>
+where
+    Self: Iterator<Item = T>,
+{
+    type Strips = SubRanges<T>;
+
+    #[inline(always)]
+    fn split(self) -> SubRanges<T> {
+        let Range { start, end } = self;
+        SubRanges {
+            next: start,
+            stop: start,
+            end: end.max(start),
+        }
+    }
+}
+
+impl<T: Int> Strips for SubRanges<T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        self.next = self.stop;
+        self.stop = self.next.toward(self.end, pace.strip_len());
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<T> {
+        let item = self.next;
+        if item >= self.stop {
+            return end(self.stop == self.end);
+        }
+        self.next = item.plus(T::ONE);
+        Step::Next(Some(item))
+    }
+}
+
+/// A known number of evenly spaced integers.
+pub struct Progression<T> {
+    next: T,
+    step: T,
+    /// Items in this strip, and after it.
+    left: u32,
+    later: usize,
+}
+
+impl<T: Int> Progression<T> {
+    #[inline(always)]
+    pub fn new(next: T, step: T, len: usize) -> Self {
+        Self {
+            next,
+            step,
+            left: 0,
+            later: len,
+        }
+    }
+}
+
+impl<T: Int> Strips for Progression<T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        self.left = self.later.min(pace.strip_len() as usize) as u32;
+        self.later -= self.left as usize;
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<T> {
+        if self.left == 0 {
+            return end(self.later == 0);
+        }
+        self.left -= 1;
+        let item = self.next;
+        self.next = item.plus(self.step);
+        Step::Next(Some(item))
+    }
+}
+
+/// `step_by` hides its step, but two items give it away. The length is exact for ranges of fewer
+/// than 2^64 items, so the types that have longer ones are left out.
+macro_rules! stepped {
+    ($($range:ident: $bound:path;)*) => {$(
+        impl<T: Int + $bound> Splits for StepBy<$range<T>>
+        where
+            Self: Iterator<Item = T>,
+        {
+            type Strips = Progression<T>;
+
+            #[inline(always)]
+            fn split(mut self) -> Progression<T> {
+                let len = self.size_hint().0;
+                let first = self.next().unwrap_or(T::ONE);
+                Progression::new(first, self.next().unwrap_or(first).minus(first), len)
+            }
+        }
+    )*};
+}
+
+stepped! {
+    Range: UpTo64Bits;
+    RangeInclusive: UpTo32Bits;
+}
+
+/// An inclusive range, whose end may be its type's greatest value.
+pub struct Inclusive<T> {
+    next: T,
+    last: T,
+    left: u32,
+    is_last: bool,
+}
+
+impl<T: Int> Splits for RangeInclusive<T>
+where
+    Self: Iterator<Item = T>,
+{
+    type Strips = Inclusive<T>;
+
+    #[inline(always)]
+    fn split(self) -> Inclusive<T> {
+        let is_last = self.is_empty();
+        let (next, last) = self.into_inner();
+        Inclusive {
+            next,
+            last,
+            left: 0,
+            is_last,
+        }
+    }
+}
+
+impl<T: Int> Strips for Inclusive<T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        if !self.is_last {
+            let stop = self.next.toward(self.last, pace.strip_len() - 1);
+            self.left = stop.above(self.next) + 1;
+            self.is_last = stop == self.last;
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<T> {
+        if self.left == 0 {
+            return end(self.is_last);
+        }
+        self.left -= 1;
+        let item = self.next;
+        self.next = item.plus(T::ONE);
+        Step::Next(Some(item))
+    }
+}
+
+/// An iterator whose clone yields the same items, whose length is its `size_hint`, and whose `nth`
+/// and `nth_back` take a few instructions.
+pub trait Seekable: DoubleEndedIterator + Clone {}
+
+/// Each strip is a clone with its back cut off.
+pub struct Clones<I> {
+    strip: I,
+    rest: I,
+    is_last: bool,
+}
+
+impl<I: Seekable> Strips for Clones<I> {
+    type Item = I::Item;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        let (len, taken) = (self.rest.size_hint().0, pace.strip_len() as usize);
+        self.strip = self.rest.clone();
+        self.is_last = len <= taken;
+        if !self.is_last {
+            self.strip.nth_back(len - taken - 1);
+            self.rest.nth(taken - 1);
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<I::Item> {
+        match self.strip.next() {
+            None => end(self.is_last),
+            item => Step::Next(item),
+        }
+    }
+}
+
+macro_rules! seekable {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(
+        impl<$($generics)*> Seekable for $type where Self: DoubleEndedIterator {}
+
+        impl<$($generics)*> Splits for $type
+        where
+            Self: Seekable,
+        {
+            type Strips = Clones<Self>;
+
+            #[inline(always)]
+            fn split(self) -> Clones<Self> {
+                Clones { strip: self.clone(), rest: self, is_last: false }
+            }
+        }
+    )*};
+}
+
+impl<T: Int + UpTo64Bits> Seekable for Range<T> where Self: DoubleEndedIterator {}
+
+seekable! {
+    [T] slice::Iter<'_, T>;
+    [T] slice::Chunks<'_, T>;
+    [T] slice::ChunksExact<'_, T>;
+    [T] slice::Windows<'_, T>;
+    [I: Seekable] Copied<I>;
+    [I: Seekable] Enumerate<I>;
+    [I: Seekable] Rev<I>;
+    [I: Seekable] Skip<I>;
+    [I: Seekable] Take<I>;
+}
+
+/// A mutable slice, whose strips are its pieces.
+pub struct Pieces<'a, T> {
+    strip: slice::IterMut<'a, T>,
+    rest: &'a mut [T],
+}
+
+impl<'a, T> Splits for slice::IterMut<'a, T> {
+    type Strips = Pieces<'a, T>;
+
+    #[inline(always)]
+    fn split(self) -> Pieces<'a, T> {
+        Pieces {
+            strip: Self::default(),
+            rest: self.into_slice(),
+        }
+    }
+}
+
+impl<'a, T> Strips for Pieces<'a, T> {
+    type Item = &'a mut T;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        let all = core::mem::take(&mut self.rest);
+        let (strip, rest) = all.split_at_mut(all.len().min(pace.strip_len() as usize));
+        (self.strip, self.rest) = (strip.iter_mut(), rest);
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<&'a mut T> {
+        match self.strip.next() {
+            None => end(self.rest.is_empty()),
+            item => Step::Next(item),
+        }
+    }
+}
