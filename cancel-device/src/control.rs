@@ -5,6 +5,9 @@ use core::ptr::null_mut;
 /// The largest result, in bytes.
 pub const MAX_RESULT: usize = 4096;
 
+/// More than any GPU's SMs are numbered up to. If two shared a stamp, they would only refresh more often.
+pub const SM_STAMPS: usize = 256;
+
 /// What [`cancellable`](crate::cancellable) appends to a kernel's exported name.
 pub const SYMBOL_SUFFIX: &str = "__cancellable";
 
@@ -43,7 +46,7 @@ impl Launch {
         ledger: null_mut(),
         epoch: 1,
         kernel: 0,
-        timing: Timing::new(0, 0),
+        timing: Timing::new(0, 0, 0),
         first_wave: [0, 0],
         step_ticket: 0,
         step_count: 0,
@@ -57,33 +60,41 @@ impl Launch {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
-    /// The longest that a strip should take, in clock cycles.
-    pub strip: u32,
-    /// How much shorter it may be and keep its length.
-    pub slack: u32,
-    /// What a resized strip aims at: the first, plus up to 255 times the second.
-    pub aim: [f32; 2],
-    /// The age of `relayed_at` from which a relay is due, and the most that a warp waits beyond it.
+    /// A strip that takes fewer clock cycles than this is lengthened a little.
+    pub short: u32,
+    /// One that takes longer than that by more than this is shortened.
+    pub window: u32,
+    /// One that takes fewer than this is lengthened a lot, and ends in no poll.
+    pub tiny: u32,
+    /// The time between polls in loops where threads meet: a power of two.
+    pub beat: u32,
+    /// For how many cycles an SM trusts its cached copy of the stop. With none, polls go past it.
+    pub lease: u32,
+    /// The age of `relayed_at`, in nanoseconds, from which a relay is due.
     pub relay_due: u32,
-    pub relay_stagger: u32,
-    /// The age of `refreshed_at` from which a starting block refreshes.
-    pub refresh_due: u32,
 }
 
 impl Timing {
-    /// Stamps are dated back by this many nanoseconds, so that one written just after a thread read
-    /// the clock does not look four seconds old to it.
+    /// Stamps are dated back by this much, so that one written just after a thread read the clock
+    /// does not look seconds old to it.
     pub const BACKDATE: u32 = 2048;
 
-    pub const fn new(interval_ns: u32, cycles_per_us: u32) -> Self {
-        let strip = (interval_ns as u64 * cycles_per_us as u64 / 1000) as u32;
+    /// For a launch that has this many `warps` resident.
+    pub const fn new(interval_ns: u32, cycles_per_us: u32, warps: u64) -> Self {
+        // So few can all read one word of the L2 cache, and have no other warps to hide a second load.
+        const FEW_WARPS: u64 = 600;
+        let long = (interval_ns as u64 * cycles_per_us as u64 / 1000) as u32;
         Self {
-            strip,
-            slack: strip / 4,
-            aim: [strip as f32 * 0.8, strip as f32 * (0.16 / 256.0)],
+            short: long / 4 * 3,
+            window: long / 4,
+            beat: 1 << ((long + long / 16) | 1).ilog2(),
+            tiny: long / 8,
+            lease: if warps <= FEW_WARPS {
+                0
+            } else {
+                long / 4 + Self::BACKDATE
+            },
             relay_due: interval_ns / 4 + Self::BACKDATE,
-            relay_stagger: interval_ns / 4,
-            refresh_due: interval_ns / 2 + Self::BACKDATE,
         }
     }
 }
@@ -96,13 +107,10 @@ unsafe impl Sync for Launch {}
 /// A job's words in device memory. A flag is set when it equals the job's epoch, so the next job
 /// starts clean without a write.
 #[repr(C, align(128))]
-#[derive(Default)]
 pub struct DeviceWords {
     pub stopped: u32,
     /// When the host's signal was last read. Loaded together with `stopped`.
     pub relayed_at: u32,
-    /// When a starting block last refreshed its SM's cached view.
-    pub refreshed_at: u32,
     pub found_claim: u32,
     pub failure_claim: u32,
     pub abort_claim: u32,
@@ -113,11 +121,12 @@ pub struct DeviceWords {
     /// When the time slice began; zero before.
     pub slice_start: u32,
     pub progress: ProgressCount,
+    /// For each SM, its clock when it last refreshed its cached copy of `stopped`.
+    pub refreshed_at: [u32; SM_STAMPS],
 }
 
 /// In a cache line of its own, so that adding to it does not delay polls.
 #[repr(C, align(128))]
-#[derive(Default)]
 pub struct ProgressCount(pub u64);
 
 /// A job's record in pinned host memory.

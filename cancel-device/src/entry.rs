@@ -63,41 +63,19 @@ fn start_block(link: &Link, runs: impl FnOnce() -> bool) {
     sys::mark::<{ mark::BLOCK_WHOLE }>();
 }
 
-/// Reads the SM's cached copy of the stop, which is exact when a launch begins (invariant 2 of
-/// [`crate::stop`]) and is refreshed by a starting block once it is old.
+/// Polls, and if the job has stopped, lets the SM's later blocks see that at once.
 #[inline(always)]
 fn is_stopped(link: &Link) -> bool {
-    let launch = &link.launch;
-    let refreshed_at = field!(launch.device, DeviceWords.refreshed_at);
-    // SAFETY: see `Link`.
-    let (stopped, stamp) = unsafe {
-        let stopped = sys::load_near(field!(launch.device, DeviceWords.stopped));
-        (stopped, sys::load_near(refreshed_at))
-    };
-    let now = sys::nanos();
-    if stopped == launch.epoch {
-        return true;
+    let [from, to] = link.launch.first_wave;
+    let may_refresh = || grid::thread_number() < 32 && !(from..to).contains(&grid::block_number());
+    let stopped = link.injected()
+        || link
+            .ask_sm(sys::clock(0), may_refresh)
+            .unwrap_or_else(|| link.poll_job());
+    if stopped {
+        link.tell_sm();
     }
-    if !link.injected() {
-        if now.wrapping_sub(stamp) < launch.timing.refresh_due {
-            return false;
-        }
-        let [from, to] = launch.first_wave;
-        if grid::thread_number() >= 32 || (from..to).contains(&grid::block_number()) {
-            return false;
-        }
-        // SAFETY: see `Link`.
-        unsafe { sys::store_near(refreshed_at, now.wrapping_sub(Timing::BACKDATE)) };
-        if !link.poll_job() {
-            return false;
-        }
-    }
-    Link {
-        block: Link::NONE.block,
-        ..*link
-    }
-    .tell_block();
-    true
+    stopped
 }
 
 /// Counts warps that never started in the ledger. Returns `false`: they do not run.

@@ -102,7 +102,7 @@ impl<R> Cancel<R> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn poll(self) {
-        if self.polls && self.link.poll() {
+        if self.polls && self.link.poll(sys::clock(0)) {
             self.link.leave();
         }
     }

@@ -12,7 +12,7 @@
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
-use crate::control::{Launch, Timing, field, ledger};
+use crate::control::{Launch, SM_STAMPS, Timing, field, ledger};
 use crate::signature::mark;
 use crate::{grid, sys};
 
@@ -41,15 +41,41 @@ impl Link {
         !self.launch.device.is_null()
     }
 
-    /// Polls. A thread that is told `true` must leave (invariant 1).
+    /// Polls. A thread that is told `true` must leave (invariant 1). `now` is the SM's clock.
     #[inline(always)]
-    pub fn poll(&self) -> bool {
+    pub fn poll(&self, now: u32) -> bool {
         sys::mark::<{ mark::POLL }>();
-        if self.block.is_null() {
-            self.injected() || self.poll_job()
-        } else {
-            self.injected() || self.poll_block()
+        if self.injected() {
+            return true;
         }
+        if !self.block.is_null() {
+            return self.poll_block(now);
+        }
+        let cached = (self.launch.timing.lease != 0).then(|| self.ask_sm(now, || true));
+        cached.flatten().unwrap_or_else(|| self.poll_job())
+    }
+
+    /// The SM's cached copy of the stop, which is exact when a launch begins (invariant 2).
+    ///
+    /// One word of the L2 cache cannot serve every warp of a GPU. So once the copy is old, only the
+    /// first warp that comes and `may_refresh` gets `None`, and must ask the job on the SM's behalf.
+    #[inline(always)]
+    pub fn ask_sm(&self, now: u32, may_refresh: impl FnOnce() -> bool) -> Option<bool> {
+        let launch = &self.launch;
+        let stamps: *mut u32 = field!(launch.device, DeviceWords.refreshed_at);
+        let stamp = stamps.wrapping_add(sys::sm() as usize % SM_STAMPS);
+        // SAFETY: see `Link`.
+        let (stopped, refreshed_at) =
+            unsafe { (sys::load_near(launch.device.cast()), sys::load_near(stamp)) };
+        if (stopped != launch.epoch) & (now.wrapping_sub(refreshed_at) < launch.timing.lease) {
+            return Some(false);
+        }
+        if stopped == launch.epoch || !may_refresh() {
+            return Some(stopped == launch.epoch);
+        }
+        // SAFETY: see `Link`.
+        unsafe { sys::store_near(stamp, now.wrapping_sub(Timing::BACKDATE)) };
+        None
     }
 
     /// Whether the CPU executor stops this thread here.
@@ -75,13 +101,7 @@ impl Link {
         if stopped == launch.epoch {
             return true;
         }
-        if age < launch.timing.relay_due {
-            return false;
-        }
-        // Each poll waits a different extra time, or all warps would storm the word at once.
-        let fraction = sys::noise().wrapping_mul(0x9e37_79b1) >> 24;
-        let stagger = (fraction * launch.timing.relay_stagger) >> 8;
-        age - launch.timing.relay_due >= stagger
+        age >= launch.timing.relay_due
             && once_per_warp(|| self.relay(relayed_at, now) && signalled())
     }
 
@@ -106,15 +126,15 @@ impl Link {
 
     /// Reads the block's word. Whichever warp finds it old asks the job on the block's behalf.
     #[inline(always)]
-    fn poll_block(&self) -> bool {
+    fn poll_block(&self, now: u32) -> bool {
         // SAFETY: see `Link`.
         let seen = unsafe { sys::load_block(self.block) };
-        let now = sys::nanos() & !BLOCK_STOPPED;
+        let stamp = now.wrapping_sub(Timing::BACKDATE) & !BLOCK_STOPPED;
         seen == BLOCK_STOPPED
-            || now.wrapping_sub(seen) >= self.launch.timing.relay_stagger
+            || now.wrapping_sub(seen) >= self.launch.timing.lease
                 && once_per_warp(|| {
                     // SAFETY: see `Link`.
-                    let won = unsafe { sys::cas_block(self.block, seen, now) == seen };
+                    let won = unsafe { sys::cas_block(self.block, seen, stamp) == seen };
                     won && self.poll_job()
                 })
     }
@@ -131,20 +151,30 @@ impl Link {
         true
     }
 
-    /// Makes a stop that this thread has seen visible to its block (invariant 3).
+    /// Replaces the SM's cached copy of a stop that is set, by storing it again. Such stores take
+    /// turns with every other SM's, so only a stale copy is replaced.
     #[inline(always)]
-    pub fn tell_block(&self) {
-        let launch = &self.launch;
+    pub fn tell_sm(&self) {
+        let (stopped, epoch) = (self.launch.device.cast(), self.launch.epoch);
         // SAFETY: see `Link`.
         unsafe {
-            if self.block.is_null() {
-                // The word is set already. Storing it again replaces this SM's cached copy.
-                sys::store(field!(launch.device, DeviceWords.stopped), launch.epoch);
-            } else {
-                sys::store_block(self.block, BLOCK_STOPPED);
+            if sys::load_near(stopped) != epoch {
+                sys::store(stopped, epoch);
+                // Invariant 3: the store comes before the exit that releases the block's barrier.
+                sys::fence_block();
             }
         }
-        // Invariant 3: the store comes before the exit that releases the block's barrier.
+    }
+
+    /// Makes a stop that this thread has seen visible to its block (invariant 3).
+    #[inline(always)]
+    fn tell_block(&self) {
+        self.tell_sm();
+        if !self.block.is_null() {
+            // SAFETY: see `Link`.
+            unsafe { sys::store_block(self.block, BLOCK_STOPPED) };
+        }
+        // Invariant 3, as above. It also passes on another thread's store that this one has seen.
         sys::fence_block();
     }
 

@@ -105,8 +105,6 @@ fn claim(link: &Link, word: *mut u32) -> bool {
     // SAFETY: see `Link`. The load spares the word a storm of swaps when all threads finish at once.
     unsafe {
         let won = sys::load(word) != epoch && sys::swap(word, epoch) != epoch;
-        // A loser is cut too, and cannot count on the winner's store having landed.
-        sys::store(field!(link.launch.device, DeviceWords.stopped), epoch);
         won && link.publish()
     }
 }

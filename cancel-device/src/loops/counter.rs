@@ -8,10 +8,18 @@ use super::pace::Pace;
 pub struct Counter<'a, I, E, S>(pub &'a I, pub &'a E, pub &'a S);
 
 pub trait IntCounter<T> {
+    /// Whether the whole loop is no longer than `len` iterations.
+    fn fits(&self, len: u32) -> bool;
     fn strip(&self, pace: &Pace) -> BoundedStrip<T>;
 }
 
 impl<T: Int> IntCounter<T> for Counter<'_, T, T, T> {
+    #[inline(always)]
+    fn fits(&self, len: u32) -> bool {
+        let &Counter(&counter, &end, &step) = self;
+        counter.bound(end, step, len) == end
+    }
+
     #[inline(always)]
     fn strip(&self, pace: &Pace) -> BoundedStrip<T> {
         let &Counter(&counter, &end, &step) = self;
@@ -25,6 +33,11 @@ impl<T: Int> IntCounter<T> for Counter<'_, T, T, T> {
 }
 
 pub trait AnyCounter {
+    #[inline(always)]
+    fn fits(&self, _: u32) -> bool {
+        false
+    }
+
     #[inline(always)]
     fn strip(&self, pace: &Pace) -> CountdownStrip {
         CountdownStrip {

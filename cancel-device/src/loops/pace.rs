@@ -5,16 +5,17 @@ use crate::sys;
 
 /// The longest strip. It bounds the wait when iterations suddenly turn costly.
 const MAX_LEN: u32 = 4096;
-/// The most that one measurement may lengthen a strip.
-const MAX_GROWTH: f32 = 64.0;
 
-/// What the attribute could tell of a loop's body, which decides the length of the first strip.
+/// What the attribute could tell of a loop's body.
 #[derive(Clone, Copy)]
 pub enum Body {
     /// Arithmetic and memory accesses only.
     Plain,
     /// It calls or loops, so one iteration may take any time.
     Opaque,
+    /// Threads may meet in it. A poll then holds up the whole block, so all warps of an SM poll at
+    /// the same times, by looking at the clock on every iteration.
+    Meets,
     /// `every = N`
     Every(u32),
 }
@@ -31,6 +32,19 @@ impl Body {
         };
         Self::Every(N)
     }
+
+    /// How many iterations may run before anything is known of their cost.
+    #[inline(always)]
+    pub fn first_len<R>(self, cancel: Cancel<R>) -> u32 {
+        match (self, cancel.brisk) {
+            (Self::Every(n), _) => n,
+            _ if !cancel.polls => MAX_LEN,
+            (Self::Plain, true) => 64,
+            (Self::Plain, false) => 16,
+            (Self::Opaque | Self::Meets, true) => 32,
+            (Self::Opaque | Self::Meets, false) => 1,
+        }
+    }
 }
 
 /// The state of one running loop.
@@ -38,6 +52,7 @@ impl Body {
 pub struct Pace {
     cancel: Cancel,
     body: Body,
+    /// Above one only if iterations are known to be short.
     len: u32,
     /// The clock when this strip began.
     since: u32,
@@ -49,14 +64,7 @@ impl Pace {
     /// A loop is about to start.
     #[inline(always)]
     pub fn new<R>(cancel: Cancel<R>, body: Body) -> Self {
-        let len = match (body, cancel.brisk) {
-            (Body::Every(n), _) => n,
-            _ if !cancel.polls => MAX_LEN,
-            (Body::Plain, true) => 64,
-            (Body::Plain, false) => 16,
-            (Body::Opaque, true) => 32,
-            (Body::Opaque, false) => 1,
-        };
+        let len = body.first_len(cancel);
         let (left, since) = match body {
             Body::Every(n) => (n - 1, 0),
             _ if !cancel.polls => (len, 0),
@@ -109,31 +117,15 @@ impl Pace {
         }
     }
 
-    /// As [`Pace::tick`], with the rest out of line: the loop stays small enough to be unrolled.
-    #[inline(always)]
-    pub fn tick_lightly(&mut self) {
-        #[cold]
-        #[inline(never)]
-        fn rested(mut pace: Pace) -> (u32, u32) {
-            pace.rest();
-            (pace.len, pace.since)
-        }
-        if !self.cancel.polls {
-            return sys::breathe();
-        }
-        if self.left == 0 {
-            (self.len, self.since) = rested(self.clone());
-            self.left = self.len;
-        }
-        self.left -= 1;
-    }
-
     /// As [`Pace::tick`], but the caller does the leaving.
     #[inline(always)]
     pub fn tick_must_leave(&mut self) -> bool {
         if !self.cancel.polls {
             sys::breathe();
             return false;
+        }
+        if matches!(self.body, Body::Meets) {
+            return self.on_the_beat();
         }
         if self.left == 0 {
             if self.must_leave() {
@@ -145,34 +137,57 @@ impl Pace {
         false
     }
 
+    /// Polls once in each beat of the SM's clock.
+    #[inline(always)]
+    fn on_the_beat(&mut self) -> bool {
+        let link = &self.cancel.link;
+        let beat = link.launch.timing.beat;
+        let now = sys::clock(1);
+        let took = now.wrapping_sub(self.since);
+        // The first head says nothing yet of an iteration's cost.
+        if core::mem::take(&mut self.left) == 0 {
+            self.len = if took / 2 < beat { 2 } else { 1 };
+        }
+        if took < beat {
+            return false;
+        }
+        // Each SM beats at another time, so that one of them soon relays a signal.
+        let phase = sys::sm().wrapping_mul(0x9e37_79b1) >> 8;
+        self.since = now.wrapping_sub(now.wrapping_add(phase) & (beat - 1));
+        link.poll(now)
+    }
+
+    /// Sizes the next strip by the last, and polls.
     #[inline(always)]
     fn must_leave(&mut self) -> bool {
         if !self.cancel.polls {
             sys::breathe();
             return false;
         }
-        let ramping = !matches!(self.body, Body::Every(_)) && self.measure();
-        !ramping && self.cancel.link.poll()
-    }
-
-    /// Sizes the next strip by the last. Tells whether that was so short that a poll can wait.
-    #[inline(always)]
-    fn measure(&mut self) -> bool {
-        let timing = &self.cancel.link.launch.timing;
+        let link = &self.cancel.link;
         let now = sys::clock(self.len);
-        let took = now.wrapping_sub(self.since);
-        self.since = now;
-        if timing.strip.wrapping_sub(took) <= timing.slack {
-            return false;
+        if matches!(self.body, Body::Every(_)) {
+            return link.poll(now);
         }
-        let before = self.len;
-        // Aim inside the window, each warp elsewhere, so that they do not all poll at once.
-        let aim = timing.aim[0] + f32::from(now as u8) * timing.aim[1];
-        let len = before as f32 * sys::ratio(aim, took as f32).min(MAX_GROWTH);
-        // SAFETY: `min` returns no NaN here, and the product is below 2^18.
-        let len = unsafe { len.to_int_unchecked::<u32>() }.clamp(1, MAX_LEN);
-        // A round length runs wholly in the unrolled part of the loop.
-        self.len = if len < 64 { len } else { len & !15 };
-        took < timing.slack && before < MAX_LEN
+        let took = now.wrapping_sub(core::mem::replace(&mut self.since, now));
+        let (timing, len) = (&link.launch.timing, self.len);
+        if took.wrapping_sub(timing.short) > timing.window {
+            // Steps are small, since the scheduler favours a warp for a while and then passes it
+            // over. They vary with the clock's low bits, so that warps do not all poll at once.
+            let ramps = took < timing.tiny && len < MAX_LEN;
+            let eighths = match took {
+                _ if ramps => 40 + (now & 31),
+                _ if took < timing.short => 9 + (now & 1),
+                _ if took / 4 < timing.short => 7,
+                _ => 4,
+            };
+            let len = ((len * eighths + if eighths > 8 { 7 } else { 0 }) / 8).clamp(1, MAX_LEN);
+            // A round length runs wholly in the unrolled part of the loop.
+            self.len = if len < 128 { len } else { len & !15 };
+            if ramps {
+                return false;
+            }
+        }
+        link.poll(now)
     }
 }

@@ -82,7 +82,19 @@ impl<I: Splits> SplitIter for &&Iter<'_, I> {}
 impl<I: Honest> HonestIter for &Iter<'_, I> {}
 impl<I> AnyIter for Iter<'_, I> {}
 
+/// Whether an honest iterator has at most `len` items.
+#[inline(always)]
+fn fits(iter: &impl Iterator, len: u32) -> bool {
+    iter.size_hint().1.is_some_and(|most| most <= len as usize)
+}
+
 impl BySplitting {
+    /// Whether the whole loop is no longer than a strip.
+    #[inline(always)]
+    pub fn fits(&self, iter: &impl Splits, len: u32) -> bool {
+        fits(iter, len)
+    }
+
     #[inline(always)]
     pub fn strips<I: Splits>(self, iter: I) -> I::Strips {
         iter.split()
@@ -90,6 +102,11 @@ impl BySplitting {
 }
 
 impl<const HONEST: bool> ByCountdown<HONEST> {
+    #[inline(always)]
+    pub fn fits(&self, iter: &impl Iterator, len: u32) -> bool {
+        HONEST && fits(iter, len)
+    }
+
     #[inline(always)]
     pub fn strips<I: Iterator>(self, iter: I) -> Countdown<I, HONEST> {
         Countdown {
@@ -113,12 +130,7 @@ impl<I: Iterator, const HONEST: bool> Strips for Countdown<I, HONEST> {
     #[inline(always)]
     fn begin(&mut self, pace: &Pace) {
         self.left = pace.strip_len();
-        self.is_last = HONEST
-            && self
-                .iter
-                .size_hint()
-                .1
-                .is_some_and(|most| most <= self.left as usize);
+        self.is_last = HONEST && fits(&self.iter, self.left);
     }
 
     #[inline(always)]

@@ -146,10 +146,9 @@ pub fn nanos() -> u32 {
     machine().nanos()
 }
 
-pub use self::nanos as noise;
-
-pub fn ratio(a: f32, b: f32) -> f32 {
-    a / b
+/// Each block has an SM to itself.
+pub fn sm() -> u32 {
+    crate::grid::block_number()
 }
 
 pub fn dim(dim: Dim) -> [u32; 3] {

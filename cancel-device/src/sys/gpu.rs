@@ -138,17 +138,10 @@ pub fn nanos() -> u32 {
     ptx_value!("mov.u32 {}, %globaltimer_lo;")
 }
 
-/// A number that differs from warp to warp and from call to call.
+/// The SM that the thread is on for now.
 #[inline(always)]
-pub fn noise() -> u32 {
-    clock(0)
-}
-
-/// Roughly `a / b`.
-#[inline(always)]
-pub fn ratio(a: f32, b: f32) -> f32 {
-    let bits: u32 = ptx_value!("div.approx.ftz.f32 {}, {}, {};", a.to_bits(), b.to_bits());
-    f32::from_bits(bits)
+pub fn sm() -> u32 {
+    ptx_value!("mov.u32 {}, %smid;")
 }
 
 #[inline(always)]

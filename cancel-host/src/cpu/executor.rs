@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 
-use cancel_device::control::Launch;
+use cancel_device::control::{Launch, SM_STAMPS};
 use corosensei::stack::DefaultStack;
 
 use super::block::Block;
@@ -51,7 +51,9 @@ impl Executor {
             log: self.log.clone(),
             launch: self.launches,
             body: body.clone(),
-            cycles_per_iteration: (hidden.timing.strip / settings.strip.max(1)).max(1),
+            cycles_per_iteration: ((hidden.timing.short + hidden.timing.window)
+                / settings.strip.max(1))
+            .max(1),
             nanos: Cell::new(random.u32(..)),
             stacks: self.stacks.clone(),
         });
@@ -88,7 +90,9 @@ fn forget_stamps(hidden: &Launch) {
         // SAFETY: the job keeps its words alive, and all access them atomically. They order nothing.
         unsafe {
             AtomicU32::from_ptr(&raw mut (*hidden.device).relayed_at).store(0, Relaxed);
-            AtomicU32::from_ptr(&raw mut (*hidden.device).refreshed_at).store(0, Relaxed);
+            for sm in 0..SM_STAMPS {
+                AtomicU32::from_ptr(&raw mut (*hidden.device).refreshed_at[sm]).store(0, Relaxed);
+            }
         }
     }
 }

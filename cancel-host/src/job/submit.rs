@@ -110,6 +110,7 @@ impl Run {
                 .function
                 .resident_blocks(shape.block.count() as u32, shape.shared)?,
         ];
+        let warps = shape.grid.count().min(first_wave[1].into()) * shape.block.count().div_ceil(32);
         let number = launched
             .kernels
             .iter()
@@ -126,7 +127,7 @@ impl Run {
             host,
             epoch,
             kernel: number as u32,
-            timing: Timing::new(self.interval_ns, kernel.pool.device.cycles_per_us()),
+            timing: Timing::new(self.interval_ns, kernel.pool.device.cycles_per_us(), warps),
             first_wave,
             step_ticket: if signature.has(option::BETWEEN_LAUNCHES) {
                 slot.next_ticket()
