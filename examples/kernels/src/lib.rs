@@ -3,3 +3,9 @@
 #![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
 
 use kernel_prelude as _;
+
+pub mod matmul;
+pub mod search;
+pub mod timeout;
+pub mod validate;
+pub mod wide;
