@@ -5,7 +5,11 @@
 use kernel_prelude as _;
 
 pub mod matmul;
+pub mod render;
 pub mod search;
+pub mod server;
+pub mod solver;
 pub mod timeout;
 pub mod validate;
+pub mod vanity;
 pub mod wide;
