@@ -6,7 +6,7 @@ use anyhow::Result;
 use libloading::Library;
 use xshell::Cmd;
 
-use crate::nvptx::DeviceCrate;
+use crate::nvptx;
 use crate::workspace::Workspace;
 
 /// Which compiler makes the PTX that runs on the GPU.
@@ -18,12 +18,12 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Builds the PTX, unless a build script will.
-    pub fn prepare(&self, workspace: &Workspace, device: &DeviceCrate) -> Result<()> {
+    /// Builds the PTX, unless a build script will. `rig` embeds that of every device crate.
+    pub fn prepare(&self, workspace: &Workspace) -> Result<()> {
         if self.nvvm {
             Ok(())
         } else {
-            device.build(workspace)
+            nvptx::build_all(workspace)
         }
     }
 

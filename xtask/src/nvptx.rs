@@ -39,7 +39,7 @@ impl DeviceCrate {
         workspace.ptx_dir().join(self.file)
     }
 
-    pub fn build(&self, workspace: &Workspace) -> Result<()> {
+    fn build(&self, workspace: &Workspace) -> Result<()> {
         compile(
             workspace,
             workspace.package(self.package)?,

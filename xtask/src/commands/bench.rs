@@ -3,9 +3,9 @@
 use anyhow::Result;
 use cargo_metadata::TargetKind;
 
+use crate::artifact;
 use crate::gpu::{self, Backend};
 use crate::workspace::Workspace;
-use crate::{artifact, nvptx};
 
 const PACKAGE: &str = "cancel-bench";
 
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
-    args.backend.prepare(workspace, &nvptx::BENCH)?;
+    args.backend.prepare(workspace)?;
     let build = args
         .backend
         .cargo(workspace, &["build", "--release", "--package", PACKAGE])?

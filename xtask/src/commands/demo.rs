@@ -4,7 +4,6 @@ use anyhow::{Result, ensure};
 
 use crate::examples::{self, Executor};
 use crate::gpu::{self, Backend};
-use crate::nvptx;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -28,7 +27,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         );
         names = vec![name];
     }
-    args.backend.prepare(workspace, &nvptx::EXAMPLES)?;
+    args.backend.prepare(workspace)?;
     let executor = if gpu::is_present() {
         Executor::Gpu(&args.backend)
     } else {
