@@ -134,7 +134,63 @@ impl fmt::Display for BlockRanges {
         }
         match self.0.len().saturating_sub(shown) {
             0 => Ok(()),
+            1 => write!(f, " and 1 more range ({} blocks in all)", self.len()),
             more => write!(f, " and {more} more ranges ({} blocks in all)", self.len()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One block for each letter: `f`inished, `c`ut or `n`ot started.
+    fn report(fates: &str) -> BlockReport {
+        let mut report = BlockReport::new((fates.len() as u32).into());
+        for letter in fates.chars() {
+            let fate = match letter {
+                'f' => Fate::Finished,
+                'c' => Fate::Cut,
+                _ => Fate::NotStarted,
+            };
+            report.extend(fate, 1);
+        }
+        report
+    }
+
+    #[test]
+    fn neighbours_print_as_one_range_and_empty_kinds_are_left_out() {
+        let printed = "finished: 0..3, 4; cut: 3, 5..7; did not run: 7..10";
+        assert_eq!(report("fffcfccnnn").to_string(), printed);
+        assert_eq!(report("cnn").to_string(), "cut: 0; did not run: 1..3");
+        assert_eq!(report("cnn").finished.to_string(), "none");
+    }
+
+    #[test]
+    fn long_lists_are_shortened_unless_all_is_asked_for() {
+        let cut = |ranges| report(&"cf".repeat(ranges)).cut;
+        let shown = "0, 2, 4, 6, 8, 10, 12, 14";
+        assert_eq!(cut(8).to_string(), shown);
+        assert_eq!(
+            cut(9).to_string(),
+            format!("{shown} and 1 more range (9 blocks in all)")
+        );
+        assert_eq!(
+            cut(11).to_string(),
+            format!("{shown} and 3 more ranges (11 blocks in all)")
+        );
+        let all = format!("{:#}", report(&"cf".repeat(9)));
+        assert!(all.ends_with(&format!("15, 17; cut: {shown}, 16")), "{all}");
+    }
+
+    #[test]
+    fn ranges_contain_exactly_their_blocks() {
+        let cut = report("fccfcnncc").cut;
+        assert!(
+            (0..12)
+                .filter(|&block| cut.contains(block))
+                .eq([1, 2, 4, 7, 8])
+        );
+        assert_eq!((cut.ranges(), cut.len()), (&[1..3, 4..5, 7..9][..], 5));
     }
 }
