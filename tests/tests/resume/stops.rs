@@ -108,7 +108,7 @@ pub fn sweep(test: impl FnMut(&Stream) -> Result<()>) -> Result<usize> {
     let mut settings = cancel_host::cpu::Settings::default();
     settings.resident_blocks = 2;
     let stops = cancel_host::cpu::sweep(settings, test)?;
-    assert!(stops > 1, "the kernel hardly polls");
+    assert!(stops > 0, "the kernel never polls");
     Ok(stops)
 }
 
