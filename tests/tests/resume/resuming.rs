@@ -37,7 +37,11 @@ fn survives_100_stops(plan: Plan, polls_in_loops: bool) -> Result<()> {
             let before = done;
             (done, next) = work.standing()?;
             assert!(done >= before, "finished work was forgotten");
-            assert_eq!(outcome == Outcome::Completed, next.is_none());
+            match outcome {
+                Outcome::Completed => assert_eq!(next, None),
+                // A persistent block with nothing left to do can still be stopped at its entry.
+                _ => assert!(next.is_some() || plan.laps.is_some()),
+            }
             stops_left -= u32::from(next.is_some());
             stops_after_work += u32::from(next.is_some() && done > before);
         }
