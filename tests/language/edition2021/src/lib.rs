@@ -1,0 +1,6 @@
+//! Shapes once more, in edition 2021 and with `cancel-device` under another name.
+
+#![cfg(test)]
+
+#[path = "../../tests/language/shapes/temporaries.rs"]
+mod temporaries;

@@ -1,0 +1,54 @@
+//! Compares a shape with the same source without the attribute.
+
+use cancel_host::Outcome;
+
+use crate::{Effect, N, Runner, Trace, settings};
+
+const VARIANTS: [&str; 4] = ["", "every_1::", "every_3::", "block::"];
+const STRIPS: [u32; 4] = [1, 5, 64, 4096];
+/// Of so many polls, one is tried.
+const STRIDE: usize = 11;
+/// The most polls that are tried.
+const STOPS: usize = 200;
+
+/// Checks promises 1 and 2 for each variant of the shape `name`, from a module of tests beside it.
+pub fn check(tests: &str, name: &str, plain: fn(&Trace)) {
+    let (file, _) = tests.rsplit_once("::").expect("a module within a file");
+    let expected = Trace::of(plain);
+    assert!(expected.len() >= N as usize, "the shape is too short");
+    for variant in VARIANTS {
+        let name = format!("{file}::{variant}{name}");
+        let runner = Runner::new(&name);
+        assert!(runner.kernel.polls(), "{name} is said not to poll");
+        for strip in STRIPS {
+            let context = format!("{name} with strips of {strip}");
+            let (outcome, effects) = runner.run::<()>(settings(strip, None));
+            assert_prefix(&effects, &expected, &context);
+            assert_eq!(effects.len(), expected.len(), "{context}");
+            assert_eq!(outcome, Ok(Outcome::Completed), "{context}");
+        }
+        check_stops(&runner, &expected, &name);
+    }
+}
+
+/// A stop leaves a prefix, so no destructor ran; and no loop runs from end to end without one.
+fn check_stops(runner: &Runner, expected: &[Effect], name: &str) {
+    let mut reached = 0;
+    for poll in (0..).step_by(STRIDE).take(STOPS) {
+        let context = format!("{name} stopped at poll {poll}");
+        let (outcome, effects) = runner.run::<()>(settings(1, Some(poll)));
+        assert_prefix(&effects, expected, &context);
+        let gap = effects.len() - reached;
+        assert!(gap < N as usize, "{context}: {gap} effects after {reached}");
+        reached = effects.len();
+        if outcome.unwrap() == Outcome::Completed {
+            return assert_eq!(reached, expected.len(), "{context}");
+        }
+    }
+}
+
+fn assert_prefix(effects: &[Effect], expected: &[Effect], context: &str) {
+    for (at, effect) in effects.iter().enumerate() {
+        assert_eq!(Some(effect), expected.get(at), "{context}: effect {at}");
+    }
+}

@@ -1,0 +1,21 @@
+//! The attribute on all of Rust.
+
+#![allow(clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
+
+mod helpers;
+mod placement;
+mod polls;
+
+mod nests {
+    cancel_language_tests::variants!("nests.rs");
+}
+
+mod shapes {
+    mod callees;
+    mod constants;
+    mod control;
+    mod counters;
+    mod iterators;
+    mod macros;
+    mod temporaries;
+}
