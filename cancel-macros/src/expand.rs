@@ -3,13 +3,13 @@
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Error, FnArg, ItemFn, Lifetime};
+use syn::{Attribute, Error, FnArg, ItemFn, Lifetime};
 
 use crate::analysis::Scope;
 use crate::names::{device_crate, hygienic, mentions, parse_hygienic};
 use crate::options::Options;
 use crate::rewrite::Rewriter;
-use crate::role::{Role, slice_element};
+use crate::role::{Role, neither, slice_element};
 
 /// Errors do not stop the rewrite, so that each misuse gives one error and no others follow.
 pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
@@ -21,7 +21,7 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         .map_err(|error| errors.push(error))
         .ok();
     errors.extend(match role {
-        Some(Role::Kernel) => options.check_for_kernel().err(),
+        Some(Role::Kernel { .. }) => options.check_for_kernel().err(),
         Some(Role::Helper(_)) => options.check_for_helper().err(),
         None => None,
     });
@@ -29,7 +29,7 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         Some(Role::Helper(parameter)) => parameter.clone(),
         _ => None,
     };
-    let is_kernel = matches!(role, Some(Role::Kernel));
+    let is_kernel = matches!(role, Some(Role::Kernel { .. }));
 
     let scope = Scope::of(&function, parameter.clone());
     let mut rewriter = Rewriter::new(&rt, &options, &scope, is_kernel);
@@ -46,38 +46,55 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         .as_ref()
         .map_or(hygienic!(()), ToTokens::to_token_stream);
     let mode = options.mode(&rt);
-    let (handle, registration) = match (role, &options.handle) {
-        (Some(Role::Kernel), _) => {
-            let registration = register(&function, &rt, &mode, outcome.polls, &result);
-            export(&mut function, &rt);
-            (
-                hygienic!(#rt::enter::<#result, #mode>(__launch)),
-                registration,
-            )
-        }
-        (Some(Role::Helper(_)), handle) => {
-            // Inlined, the handle lies in constant memory and takes no registers.
-            if !function
-                .attrs
-                .iter()
-                .any(|attr| attr.path().is_ident("inline"))
-            {
-                function.attrs.push(parse_hygienic!(#[inline]));
+    let mut items = TokenStream::new();
+    let handle = match (role, &options.handle) {
+        (Some(Role::Kernel { marked }), _) => {
+            let (polls, unless) = (outcome.polls, outcome.polls_unless);
+            let polls = hygienic!(#polls #(|| !#unless)*);
+            items = register(&function, &rt, &mode, &polls, &result);
+            if !marked {
+                let error = neither(&function.sig).into_compile_error();
+                items.extend(hygienic!(#[cfg(target_arch = "nvptx64")] #error));
             }
-            let handle = handle
-                .as_ref()
-                .map_or(hygienic!(#parameter), |handle| hygienic!(#handle));
-            (handle, hygienic!())
+            export(&mut function, &rt);
+            hygienic!(#rt::enter::<#result, #mode>(__launch))
         }
-        (None, _) => (hygienic!(#device::Cancel::<#result>::NEVER), hygienic!()),
+        (_, handle) => {
+            inline(&mut function);
+            handle
+                .as_ref()
+                .map_or(hygienic!(#parameter), ToTokens::to_token_stream)
+        }
     };
-    let entry = parse_hygienic!(let __cancel_by_hand: #device::Cancel<_> = #handle;);
+    let entry = if errors.is_empty() {
+        parse_hygienic!(let __cancel_by_hand: #device::Cancel<_> = #handle;)
+    } else {
+        // rustc says nothing more of what uses a value whose expression is an error.
+        let errors = errors.into_iter().map(Error::into_compile_error);
+        parse_hygienic!(let __cancel_by_hand = { #(#errors)* };)
+    };
     function
         .block
         .stmts
         .splice(..0, [entry].into_iter().chain(binding));
-    let errors = errors.into_iter().map(Error::into_compile_error);
-    hygienic!(#(#errors)* #function #registration)
+    hygienic!(#function #items)
+}
+
+/// Inlined, a helper's handle lies in constant memory and takes no registers.
+fn inline(function: &mut ItemFn) {
+    let decides = |attr| {
+        ["inline", "no_mangle", "export_name"]
+            .iter()
+            .any(|name| has(attr, name))
+    };
+    if !function.attrs.iter().any(decides) {
+        function.attrs.push(parse_hygienic!(#[inline]));
+    }
+}
+
+/// Whether the attribute is `name`, or wraps it as `unsafe(..)` and `cfg_attr(..)` do.
+fn has(attr: &Attribute, name: &str) -> bool {
+    !attr.path().is_ident("doc") && mentions(attr.to_token_stream(), name)
 }
 
 /// Adds the hidden parameter, and a symbol under which an unchecked launch fails to find it.
@@ -90,9 +107,7 @@ fn export(function: &mut ItemFn, rt: &TokenStream) {
         .sig
         .inputs
         .push(parse_hygienic!(__launch: #rt::Launch));
-    function.attrs.retain(|attr| {
-        attr.path().is_ident("doc") || !mentions(attr.to_token_stream(), "no_mangle")
-    });
+    function.attrs.retain(|attr| !has(attr, "no_mangle"));
     function.attrs.extend([
         parse_hygienic!(#[cfg_attr(target_arch = "nvptx64", unsafe(export_name = #symbol))]),
         // A `#[kernel]` that runs later adds `no_mangle`, which the name above overrides.
@@ -105,7 +120,7 @@ fn register(
     function: &ItemFn,
     rt: &TokenStream,
     mode: &TokenStream,
-    polls: bool,
+    polls: &TokenStream,
     result: &TokenStream,
 ) -> TokenStream {
     struct EraseLifetimes;
@@ -127,4 +142,46 @@ fn register(
     });
     let name = &function.sig.ident;
     hygienic!(#rt::register_kernel!(#name, #mode, #polls, #result, [#(#params)*]);)
+}
+
+#[cfg(test)]
+mod tests {
+    use proc_macro2::TokenTree;
+
+    use super::*;
+
+    fn count(tokens: TokenStream) -> usize {
+        let sizes = tokens.into_iter().map(|token| match token {
+            TokenTree::Group(group) => 1 + count(group.stream()),
+            _ => 1,
+        });
+        sizes.sum()
+    }
+
+    /// The tokens in the expansion of `level`, nested `depth` times in the place of its `BODY`.
+    fn size(level: &str, depth: usize) -> usize {
+        let nest = (0..depth).fold("work(n);".to_owned(), |body, _| {
+            level.replace("BODY", &body)
+        });
+        let kernel = format!("#[kernel] fn nest(n: u32) {{ {nest} }}");
+        count(expand(TokenStream::new(), syn::parse_str(&kernel).unwrap()))
+    }
+
+    #[test]
+    fn the_expansion_grows_linearly_with_the_depth_of_a_nest() {
+        for level in [
+            "for i in 0..n { BODY }",
+            "for i in 0..N { BODY }",
+            "for i in 0..2 { thread::sync_threads(); BODY }",
+            "for i in { BODY 0..n } {}",
+            "let mut i = 0; while i < n { i += 1; { BODY } }",
+            "while { BODY n > 0 } {}",
+            "loop { BODY }",
+            "#[no_poll] loop { BODY }",
+            "for i in 0..n { (|| { BODY })() }",
+        ] {
+            let [a, b, c] = [10, 13, 16].map(|depth| size(level, depth));
+            assert_eq!(c - b, b - a, "{level}");
+        }
+    }
 }

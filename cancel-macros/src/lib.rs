@@ -7,6 +7,7 @@ mod options;
 mod portable;
 mod rewrite;
 mod role;
+mod ungroup;
 
 use proc_macro::TokenStream;
 
@@ -64,14 +65,17 @@ fn with_function(
     item: TokenStream,
     expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    match syn::parse(item.clone()) {
-        Ok(syn::Item::Fn(function)) => expand(function).into(),
-        Ok(syn::Item::Verbatim(_)) | Err(_) => item,
-        Ok(other) => {
-            let message = "this attribute goes on a function: put it on each kernel or method";
-            let error =
-                syn::Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
-            quote::quote!(#error #other).into()
+    let message = match syn::parse(item.clone()) {
+        Ok(syn::Item::Fn(mut function)) => {
+            ungroup::ungroup(&mut function);
+            return expand(function).into();
         }
-    }
+        Ok(syn::Item::Verbatim(_)) if syn::parse::<syn::TraitItemFn>(item.clone()).is_ok() => {
+            "this function has no body: put the attribute on each implementation of it"
+        }
+        Ok(syn::Item::Verbatim(_)) | Err(_) => return item,
+        Ok(_) => "this attribute goes on a function: put it on each kernel or method",
+    };
+    let error = syn::Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+    TokenStream::from_iter([error.into(), item])
 }

@@ -2,13 +2,18 @@
 
 use proc_macro2::Ident;
 use quote::ToTokens;
-use syn::{Error, FnArg, ItemFn, Pat, Result, Type};
+use syn::{
+    Error, FnArg, GenericParam, ItemFn, Pat, Result, ReturnType, Safety, Signature, Type,
+    Visibility,
+};
 
 use crate::names::{ends_in, mentions};
 use crate::options::Options;
 
 pub enum Role {
-    Kernel,
+    /// One that is not `marked` only looks like a kernel. It may have a `cfg_attr(.., kernel)`
+    /// for the GPU alone, which rustc removes before this macro runs on the host.
+    Kernel { marked: bool },
     /// With the name of its `Cancel` parameter, unless the `handle` option stands in for one.
     Helper(Option<Ident>),
 }
@@ -42,6 +47,10 @@ impl Role {
                 input,
                 "a kernel gets its handle from the job: remove this parameter, and use `handle!()`",
             )),
+            Some(input) if options.handle.is_some() => Err(Error::new_spanned(
+                input,
+                "this parameter is the helper's handle already: remove the `handle` option",
+            )),
             Some(input) => match &*input.pat {
                 Pat::Ident(pat) => Ok(Self::Helper(Some(pat.ident.clone()))),
                 pat => Err(Error::new_spanned(
@@ -51,13 +60,49 @@ impl Role {
             },
             None if options.handle.is_some() && !is_marked => Ok(Self::Helper(None)),
             // A `#[kernel]` that ran first has left an ABI behind.
-            None if is_marked || sig.abi.is_some() => Ok(Self::Kernel),
-            None => Err(Error::new(
-                sig.ident.span(),
-                "this is neither a kernel nor a helper: add `#[kernel]` (first, if it is renamed), \
-                 or a parameter `cancel: Cancel` to which the kernel passes `handle!()`",
-            )),
+            None if is_marked || sig.abi.is_some() => {
+                check_kernel(sig).map(|()| Self::Kernel { marked: true })
+            }
+            None if looks_like_kernel(function) => Ok(Self::Kernel { marked: false }),
+            None => Err(neither(sig)),
         }
+    }
+}
+
+/// The error for a function that has no handle and cannot get one.
+pub fn neither(sig: &Signature) -> Error {
+    Error::new(
+        sig.ident.span(),
+        "this is neither a kernel nor a helper: add `#[kernel]` (first, if it is renamed), \
+         or a parameter `cancel: Cancel` to which the kernel passes `handle!()`",
+    )
+}
+
+fn looks_like_kernel(function: &ItemFn) -> bool {
+    matches!(function.vis, Visibility::Public(_))
+        && matches!(function.sig.safety, Safety::Unsafe(_))
+        && check_kernel(&function.sig).is_ok()
+}
+
+/// Checks that the host could launch a function with this signature.
+fn check_kernel(sig: &Signature) -> Result<()> {
+    let is_generic = |param: &&GenericParam| !matches!(param, GenericParam::Lifetime(_));
+    if let Some(param) = sig.generics.params.iter().find(is_generic) {
+        let message = "a kernel cannot be generic: call a generic helper from one kernel per type";
+        return Err(Error::new_spanned(param, message));
+    }
+    if let Some(receiver) = sig.receiver() {
+        let message = "a kernel cannot be a method: make it a free function that calls this one";
+        return Err(Error::new_spanned(receiver, message));
+    }
+    match &sig.output {
+        ReturnType::Type(_, ty) if !matches!(peel_type(ty), Type::Tuple(unit) if unit.elems.is_empty()) =>
+        {
+            let message =
+                "a kernel returns nothing: use `result = T` and `finish!(value)`, or a buffer";
+            Err(Error::new_spanned(ty, message))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -124,6 +124,15 @@ pub fn is_cheap_method(name: &str) -> bool {
         || NAMES.split_whitespace().any(|cheap| name == cheap)
 }
 
+/// Whether it is one of the macros that need a `#[cancellable]` function.
+pub fn uses_handle(mac: &Macro) -> bool {
+    [
+        "abort", "fail", "finish", "handle", "meet", "poll", "progress",
+    ]
+    .iter()
+    .any(|name| ends_in(&mac.path, name))
+}
+
 /// What a macro may do.
 #[derive(PartialEq)]
 pub enum MacroKind {

@@ -4,15 +4,17 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, ExprBinary, ExprWhile, Ident, Item, Stmt};
 
-use super::scope::{Bindings, Names};
+use super::scope::Bindings;
 use super::{Scope, integer, name, peel};
-use crate::names::mentions;
+use crate::names::{ends_in, mentions};
 
 /// `while BEFORE && counter < end && AFTER { ..; counter += step; .. }`, where every iteration
 /// takes the step and nothing else changes the three.
 pub struct Counter {
     pub counter: Ident,
     pub end: Expr,
+    /// The end may be a `static mut`, which the body could write through a pointer.
+    pub end_may_move: bool,
     pub step: Expr,
     pub before: Vec<Expr>,
     pub comparison: Expr,
@@ -27,12 +29,16 @@ impl Counter {
         let mut terms = Vec::new();
         split_conjunction(&looped.cond, &mut terms);
         // The terms are emitted twice, so they must hold nothing that is rewritten or declared.
-        let condition = scope.facts_of(&[Stmt::Expr((*looped.cond).clone(), None)]);
+        let condition = scope.facts_of_expr(&looped.cond);
         let words = looped.cond.to_token_stream();
         let declares = ["let", "static", "const"]
             .iter()
             .any(|word| mentions(words.clone(), word));
         if declares || condition.opaque || condition.loops || condition.macros || condition.meets {
+            return None;
+        }
+        // Nor may the loop's flow, or what the borrow checker knows of it, depend on them.
+        if condition.continues || condition.assigns {
             return None;
         }
         terms.iter().enumerate().find_map(|(at, term)| {
@@ -45,7 +51,8 @@ impl Counter {
             else {
                 return None;
             };
-            let counter = name(left)?;
+            // A `static mut` is spelt as a constant, and may change anywhere.
+            let counter = name(left).filter(|&name| !scope.is_constant(&name.clone().into()))?;
             let update = sole_update(counter, looped, scope)?;
             let is_steady =
                 |expr| scope.is_steady(expr, may_be_static) && !is_shadowed(expr, &looped.body);
@@ -53,6 +60,7 @@ impl Counter {
             (counts_up && is_steady(end) && is_steady(&update.right)).then(|| Self {
                 counter: counter.clone(),
                 end: (**end).clone(),
+                end_may_move: !scope.is_steady(end, in_unsafe),
                 step: (*update.right).clone(),
                 before: terms[..at].to_vec(),
                 comparison: term.clone(),
@@ -156,6 +164,12 @@ impl<'ast> Visit<'ast> for Writes<'_> {
         self.count += usize::from(pat.ident == *self.name || pat.by_ref.is_some());
     }
 
+    fn visit_macro(&mut self, mac: &'ast syn::Macro) {
+        let takes_address = ends_in(&mac.path, "addr_of_mut");
+        let place = mac.parse_body().ok().filter(|_| takes_address);
+        self.count += usize::from(place.is_some_and(|place| is_part_of(self.name, &place)));
+    }
+
     fn visit_expr(&mut self, expr: &'ast Expr) {
         let target = match expr {
             Expr::Assign(assign) => Some(&assign.left),
@@ -177,5 +191,17 @@ fn is_part_of(local: &Ident, place: &Expr) -> bool {
         Expr::Tuple(tuple) => tuple.elems.iter().any(|place| is_part_of(local, place)),
         Expr::Array(array) => array.elems.iter().any(|place| is_part_of(local, place)),
         place => name(place) == Some(local),
+    }
+}
+
+/// The names that stand alone as expressions.
+#[derive(Default)]
+struct Names(Vec<Ident>);
+
+impl<'ast> Visit<'ast> for Names {
+    fn visit_item(&mut self, _: &'ast Item) {}
+
+    fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
+        self.0.extend(path.path.get_ident().cloned());
     }
 }

@@ -1,7 +1,7 @@
 //! What a piece of code contains.
 
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, Ident, Item, Macro, Stmt};
+use syn::{Expr, Ident, Item, Macro};
 
 use super::calls::{Cooperation, MacroKind, is_cheap_function, is_cheap_method};
 use super::{name, peel};
@@ -18,37 +18,30 @@ pub struct Facts {
     pub meets: bool,
     /// A closure in which threads may meet.
     pub meets_in_closure: bool,
+    /// A closure in which a thread may be cut.
+    pub cuts_in_closure: bool,
     /// The handle is passed on, or may be.
     pub lends: bool,
     pub breaks: bool,
     pub continues: bool,
+    pub assigns: bool,
     pub no_poll: bool,
 }
 
-struct Collector<'a> {
+pub(super) struct Collector<'a> {
     facts: Facts,
     /// A helper's `Cancel` parameter.
     handle: Option<&'a Ident>,
 }
 
 impl Facts {
-    pub(super) fn of_stmts(stmts: &[Stmt], handle: Option<&Ident>) -> Self {
+    /// The facts of what `visit` walks.
+    pub(super) fn collect(handle: Option<&Ident>, visit: impl FnOnce(&mut Collector)) -> Self {
         let mut collector = Collector {
             facts: Self::default(),
             handle,
         };
-        stmts.iter().for_each(|stmt| collector.visit_stmt(stmt));
-        collector.facts
-    }
-
-    pub(super) fn of_loop(condition: Option<&Expr>, body: &Block, handle: Option<&Ident>) -> Self {
-        let mut collector = Collector {
-            facts: Self::of_stmts(&body.stmts, handle),
-            handle,
-        };
-        condition
-            .into_iter()
-            .for_each(|condition| collector.visit_expr(condition));
+        visit(&mut collector);
         collector.facts
     }
 
@@ -74,6 +67,7 @@ impl<'ast> Visit<'ast> for Collector<'_> {
         let facts = &mut self.facts;
         match expr {
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => facts.loops = true,
+            Expr::Assign(_) => facts.assigns = true,
             Expr::Break(_) => facts.breaks = true,
             Expr::Continue(_) => facts.continues = true,
             Expr::MethodCall(call) => facts.opaque |= !is_cheap_method(&call.method.to_string()),
@@ -84,11 +78,16 @@ impl<'ast> Visit<'ast> for Collector<'_> {
             },
             Expr::Path(_) if self.handle.is_some() && name(expr) == self.handle => facts.lend(),
             Expr::Closure(closure) => {
-                let met = std::mem::take(&mut facts.meets);
+                let before = *facts;
+                (facts.meets, facts.loops, facts.cuts) = Default::default();
                 visit::visit_expr_closure(self, closure);
-                self.facts.meets_in_closure |= self.facts.meets;
-                self.facts.meets |= met;
-                self.facts.opaque = true;
+                let facts = &mut self.facts;
+                facts.meets_in_closure |= facts.meets;
+                facts.cuts_in_closure |= facts.loops || facts.cuts;
+                facts.meets |= before.meets;
+                facts.loops |= before.loops;
+                facts.cuts |= before.cuts;
+                facts.opaque = true;
                 return;
             }
             Expr::Const(_) => return,

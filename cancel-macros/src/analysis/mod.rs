@@ -1,6 +1,7 @@
 //! What can be told of a function from its syntax alone. Nothing here changes it.
 
 mod calls;
+mod captures;
 mod counter;
 mod facts;
 mod scope;
@@ -10,7 +11,7 @@ pub use calls::{Cooperation, is_barrier};
 pub use counter::{Counter, halves};
 pub use facts::Facts;
 pub use scope::Scope;
-pub use work::{constant_count, work_of_loop, work_of_stmt};
+pub use work::Measure;
 
 use syn::{Expr, Ident, Lit};
 
@@ -23,12 +24,12 @@ pub fn peel(expr: &Expr) -> &Expr {
     }
 }
 
-/// The value of an integer literal.
+/// The value of an integer literal. syn takes `2f32` for one too.
 pub fn integer(expr: &Expr) -> Option<u128> {
     match peel(expr) {
         Expr::Lit(syn::ExprLit {
             lit: Lit::Int(int), ..
-        }) => int.base10_parse().ok(),
+        }) if !int.suffix().starts_with('f') => int.base10_parse().ok(),
         _ => None,
     }
 }

@@ -6,6 +6,7 @@ use syn::{
     Block, Expr, ExprClosure, FnArg, Ident, Item, ItemFn, Pat, PatIdent, Path, ReturnType, Stmt,
 };
 
+use super::captures::Captures;
 use super::{Facts, integer, name, peel};
 use crate::names::{last_name, mentions};
 use crate::role::slice_element;
@@ -18,6 +19,7 @@ pub struct Scope {
     slices: Vec<Ident>,
     /// A helper's `Cancel` parameter.
     handle: Option<Ident>,
+    captures: Captures,
     /// Whether it may return a closure, which then cannot borrow the handle.
     returns_closure: bool,
     pub is_unsafe: bool,
@@ -60,11 +62,12 @@ impl Scope {
             ReturnType::Default => false,
         };
         let is_unsafe = matches!(function.sig.safety, syn::Safety::Unsafe(_));
-        let facts = Facts::of_stmts(&function.block.stmts, handle.as_ref());
+        let facts = Facts::collect(handle.as_ref(), |facts| facts.visit_block(&function.block));
         Self {
             bindings,
             slices: slices.collect(),
             handle,
+            captures: Captures::of(function),
             returns_closure,
             is_unsafe,
             facts,
@@ -72,18 +75,32 @@ impl Scope {
     }
 
     pub fn facts_of(&self, stmts: &[Stmt]) -> Facts {
-        Facts::of_stmts(stmts, self.handle.as_ref())
+        Facts::collect(self.handle.as_ref(), |facts| {
+            stmts.iter().for_each(|stmt| facts.visit_stmt(stmt));
+        })
+    }
+
+    pub fn facts_of_expr(&self, expr: &Expr) -> Facts {
+        Facts::collect(self.handle.as_ref(), |facts| facts.visit_expr(expr))
     }
 
     pub fn facts_of_loop(&self, condition: Option<&Expr>, body: &Block) -> Facts {
-        Facts::of_loop(condition, body, self.handle.as_ref())
+        Facts::collect(self.handle.as_ref(), |facts| {
+            condition.inspect(|condition| facts.visit_expr(condition));
+            facts.visit_block(body);
+        })
     }
 
-    /// The helper's `Cancel` parameter, if that name means nothing else in the function.
+    /// The helper's `Cancel` parameter, if that name means nothing else in the function and is never
+    /// assigned.
     pub fn sole_handle(&self) -> Option<&Ident> {
-        self.handle
-            .as_ref()
-            .filter(|handle| self.bindings.of(handle).count() == 1)
+        self.handle.as_ref().filter(|handle| {
+            let mut bindings = self.bindings.of(handle);
+            bindings
+                .next()
+                .is_some_and(|only| only.mutability.is_none())
+                && bindings.next().is_none()
+        })
     }
 
     /// Whether the path is spelt as a constant, and is no local.
@@ -118,28 +135,6 @@ impl Scope {
     /// Whether the closure can take the handle without ceasing to be what it is: it captures
     /// something already, so it coerces to no `fn`, and it does not outlive a borrow.
     pub fn may_capture_handle(&self, closure: &ExprClosure) -> bool {
-        let mut own = Bindings::default();
-        own.visit_expr_closure(closure);
-        let mut used = Names::default();
-        used.visit_expr(&closure.body);
-        let captures = used.0.iter().any(|name| {
-            let is_outer = name == "self" || self.bindings.of(name).next().is_some();
-            is_outer
-                && own.of(name).next().is_none()
-                && !name.to_string().starts_with(char::is_uppercase)
-        });
-        captures && (closure.capture.is_some() || !self.returns_closure)
-    }
-}
-
-/// The names that stand alone as expressions.
-#[derive(Default)]
-pub(super) struct Names(pub Vec<Ident>);
-
-impl<'ast> Visit<'ast> for Names {
-    fn visit_item(&mut self, _: &'ast Item) {}
-
-    fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
-        self.0.extend(path.path.get_ident().cloned());
+        self.captures.includes(closure) && (closure.capture.is_some() || !self.returns_closure)
     }
 }

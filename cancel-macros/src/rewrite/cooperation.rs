@@ -6,7 +6,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprMacro, Stmt};
 
 use super::{Rewriter, shapes};
-use crate::analysis::{Cooperation, is_barrier, work_of_stmt};
+use crate::analysis::{Cooperation, Measure, is_barrier};
 use crate::names::{ends_in, hygienic};
 
 impl Rewriter<'_> {
@@ -36,14 +36,18 @@ impl Rewriter<'_> {
     fn is_uncut(&self, stmt: &Stmt) -> Option<TokenStream> {
         let facts = self.scope.facts_of(std::slice::from_ref(stmt));
         let jumps = facts.breaks || facts.continues;
-        if facts.opaque || facts.cuts || jumps || self.scope.facts.lends {
+        // Then even a call with a cheap name may poll.
+        let whole = self.scope.facts;
+        let callees_poll = whole.lends || whole.cuts_in_closure || self.options.handle.is_some();
+        if facts.opaque || facts.cuts || jumps || callees_poll {
             None
         } else if !facts.loops {
             Some(hygienic!())
         } else if self.options.polls_every_head() {
             None
         } else {
-            work_of_stmt(stmt, self.scope, self.rt).map(|work| hygienic!(&& #work.is_short()))
+            let is_short = Measure::of_stmt(stmt, self.scope, self.rt)?.is_short;
+            Some(hygienic!(&& #is_short))
         }
     }
 

@@ -1,11 +1,11 @@
 //! Chooses how each loop polls.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use syn::visit_mut::VisitMut;
-use syn::{Block, Expr};
+use syn::{Block, Expr, Lifetime};
 
 use super::{Rewriter, attributes, shapes, take_attribute};
-use crate::analysis::{Counter, Facts, constant_count, halves, work_of_loop, work_of_stmt};
+use crate::analysis::{Counter, Facts, Measure, halves};
 use crate::names::{hygienic, parse_hygienic};
 
 /// The body of a loop.
@@ -75,16 +75,12 @@ impl Rewriter<'_> {
         let exempts = !self.options.polls_every_head();
         // Short loops must stay unrollable, or the arrays that they index leave the registers.
         let may_skip = exempts && (!facts.opaque || self.place.nested);
-        let mut short = None;
+        let mut measure = None;
         let mut counter = None;
         match &*looped {
-            Expr::ForLoop(looped) if exempts => {
-                let count = constant_count(&looped.expr, scope);
-                let work = count.and_then(|count| work_of_loop(&count, &looped.body, scope, rt));
-                short = work.map(|work| hygienic!(#work.is_short()));
-            }
+            Expr::ForLoop(looped) if exempts => measure = Measure::of_loop(looped, scope, rt),
             Expr::While(tested) if exempts => {
-                let is_constant = |stmt| work_of_stmt(stmt, scope, rt).is_some();
+                let is_constant = |stmt| Measure::of_stmt(stmt, scope, rt).is_some();
                 if may_skip && halves(tested, scope) && tested.body.stmts.iter().all(is_constant) {
                     return self.interior(looped, false);
                 }
@@ -92,8 +88,18 @@ impl Rewriter<'_> {
             }
             _ => {}
         }
-        self.outcome.polls |= !may_skip || !is_short_by_literals(looped, short.is_some());
-        self.interior(looped, true);
+        match &measure {
+            Some(measure) if may_skip && measure.is_literal => {
+                self.outcome.polls_unless.push(measure.is_short.clone());
+            }
+            _ => self.outcome.polls = true,
+        }
+        let short = measure.map(|measure| measure.is_short);
+        let rebinds = facts.loops || facts.macros || facts.lends;
+        self.within(
+            |place| place.rebound |= rebinds,
+            |this| this.interior(looped, true),
+        );
 
         let mut setup = match &short {
             Some(short) => hygienic!(let mut __pace = #rt::Pace::unless(#short, __cancel, #cost);),
@@ -104,7 +110,7 @@ impl Rewriter<'_> {
             setup.extend(hygienic!(let mut __light = #rt::Pace::unless(!#short, __cancel, #cost);));
             head.push(parse_hygienic!(__light.tick_lightly();));
         }
-        if facts.loops || facts.macros || facts.lends {
+        if rebinds {
             head.extend(self.bind(&hygienic!(__pace.within(__cancel))));
         }
         // Strips get unrolled, and lanes that meet must be in the same copy of the body.
@@ -115,28 +121,14 @@ impl Rewriter<'_> {
             head.insert(0, parse_hygienic!(__pace.tick();));
         }
         body(looped).stmts.splice(..0, head);
+        self.labels += 1;
+        let strips = Lifetime::new(&format!("'__strips{}", self.labels), Span::mixed_site());
         shapes::wrap(looped, |looped| match (looped, counter) {
-            (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &setup, rt),
+            (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &strips, &setup, rt),
             (Expr::While(looped), Some(counter)) if splits => {
-                shapes::bounded(looped, &counter, &setup, rt)
+                shapes::bounded(looped, &counter, &strips, &setup, rt)
             }
             (looped, _) => hygienic!(#setup #looped),
         });
     }
-}
-
-/// Whether the loop is surely short. The CPU executor has only this to tell if a kernel polls.
-fn is_short_by_literals(looped: &Expr, is_constant: bool) -> bool {
-    let Expr::ForLoop(looped) = looped else {
-        return false;
-    };
-    let Expr::Range(range) = crate::analysis::peel(&looped.expr) else {
-        return false;
-    };
-    is_constant
-        && range
-            .end
-            .as_deref()
-            .and_then(crate::analysis::integer)
-            .is_some_and(|end| end < 32)
 }

@@ -1,5 +1,6 @@
 //! Walks a function's body and rewrites it. The generated code only calls into `cancel-device`.
 
+mod closures;
 mod cooperation;
 mod loops;
 mod on_cut;
@@ -7,7 +8,7 @@ mod shapes;
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Error, Expr, ExprClosure, Stmt};
+use syn::{Attribute, Block, Error, Expr, Stmt};
 
 use crate::analysis::Scope;
 use crate::names::{ends_in, hygienic, parse_hygienic};
@@ -20,6 +21,8 @@ pub struct Rewriter<'a> {
     scope: &'a Scope,
     is_kernel: bool,
     place: Place,
+    /// How many labels have been made up. Each is new, or rustc would warn of shadowing.
+    labels: u32,
     pub outcome: Outcome,
 }
 
@@ -32,6 +35,8 @@ struct Place {
     saving: bool,
     /// A loop around this one polls.
     nested: bool,
+    /// A loop or block around this place has a handle of its own.
+    rebound: bool,
     in_unsafe: bool,
     /// Within a `let`, whose closures may be called anywhere.
     in_let: bool,
@@ -46,6 +51,8 @@ pub struct Outcome {
     pub errors: Vec<Error>,
     /// Something may poll after the entry.
     pub polls: bool,
+    /// Something does, too, unless all of these constants are true.
+    pub polls_unless: Vec<TokenStream>,
     /// A loop's `#[on_cut]` relies on the `block` option.
     pub needs_block: bool,
 }
@@ -73,6 +80,7 @@ impl<'a> Rewriter<'a> {
             scope,
             is_kernel,
             place,
+            labels: 0,
             outcome,
         }
     }
@@ -80,14 +88,11 @@ impl<'a> Rewriter<'a> {
     /// Statements that make `handle` the one that the rest of their block uses.
     pub fn bind(&self, handle: &TokenStream) -> Vec<Stmt> {
         let parameter = self.scope.sole_handle().into_iter();
+        let handle_macro = handle_macro(&hygienic!(__cancel));
         parse_hygienic! {
             let __cancel = #handle;
             #(#[allow(unused_variables)] let #parameter = __cancel;)*
-            #[allow(unused_macros)]
-            macro_rules! this_needs_a_cancellable_function {
-                () => { __cancel };
-                (by_hand) => { __cancel_by_hand };
-            }
+            #handle_macro
         }
     }
 
@@ -109,52 +114,24 @@ impl<'a> Rewriter<'a> {
             .push(Error::new_spanned(tokens, message));
     }
 
-    /// Rewrites a loop, block or closure under `#[no_poll]`.
+    /// Rewrites a loop or block under `#[no_poll]`.
     fn no_poll(&mut self, expr: &mut Expr) {
         self.within(
-            |place| (place.muted, place.saving) = (true, false),
+            |place| (place.muted, place.saving, place.rebound) = (true, false, true),
             |this| this.visit_expr_mut(expr),
         );
-        let binding = self.bind(&hygienic!(__cancel.muted()));
-        match expr {
-            Expr::Block(syn::ExprBlock { block, .. })
-            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
-                block.stmts.splice(..0, binding);
-            }
-            _ => shapes::wrap(expr, |inner| hygienic!(#(#binding)* #inner)),
-        }
-    }
-
-    /// A closure's loops poll if it is marked, or if that cannot change what the closure is.
-    fn closure(&mut self, closure: &mut ExprClosure) {
-        let marked = take_attribute(&mut closure.attrs, "cancellable").is_some();
-        let may_run_unpolled = self.place.in_let && self.scope.facts.no_poll;
-        let captures = marked || self.scope.may_capture_handle(closure);
-        if captures {
-            let muted = self.place.muted || may_run_unpolled && !marked;
-            let in_unsafe = self.place.in_unsafe;
-            let inside = |place: &mut Place| {
-                *place = Place {
-                    muted,
-                    in_unsafe,
-                    ..Place::default()
-                }
-            };
-            self.within(inside, |this| this.visit_expr_mut(&mut closure.body));
-        } else {
-            Unmark.visit_expr_mut(&mut closure.body);
-        }
+        shapes::prepend(expr, self.bind(&hygienic!(__cancel.muted())));
     }
 }
 
-/// Removes `#[no_poll]` from code that is left alone, where it holds anyway.
-struct Unmark;
-
-impl VisitMut for Unmark {
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
-        take_attribute(attrs, "no_poll");
+/// Defines the macro through which `finish!` and the others find `handle`.
+fn handle_macro(handle: &TokenStream) -> Stmt {
+    parse_hygienic! {
+        #[allow(unused_macros)]
+        macro_rules! this_needs_a_cancellable_function {
+            () => { #handle };
+            (by_hand) => { __cancel_by_hand };
+        }
     }
 }
 
@@ -164,7 +141,7 @@ fn take_attribute(attrs: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
 }
 
 /// The attributes of the expressions that ours may stand on.
-fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+pub fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
     Some(match expr {
         Expr::ForLoop(expr) => &mut expr.attrs,
         Expr::While(expr) => &mut expr.attrs,
@@ -218,6 +195,9 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Expr::Closure(closure) = expr {
+            return self.closure(closure);
+        }
         if attributes(expr)
             .and_then(|attrs| take_attribute(attrs, "no_poll"))
             .is_some()
@@ -227,7 +207,6 @@ impl VisitMut for Rewriter<'_> {
         let descend = |this: &mut Self, expr: &mut Expr| visit_mut::visit_expr_mut(this, expr);
         match expr {
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.looped(expr),
-            Expr::Closure(closure) => self.closure(closure),
             Expr::Call(_) | Expr::Macro(_) => {
                 descend(self, expr);
                 self.cooperate(expr);

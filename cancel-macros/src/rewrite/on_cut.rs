@@ -45,7 +45,10 @@ impl Rewriter<'_> {
         }
 
         self.within(
-            |place| (place.muted, place.saving) = (true, !place.muted || place.saving),
+            |place| {
+                place.saving |= !place.muted;
+                (place.muted, place.rebound) = (true, true);
+            },
             |this| this.interior(looped, true),
         );
         let mut must_leave = hygienic!(__pace.tick_must_leave());

@@ -4,8 +4,9 @@
 //! needs no rewriting, and neither does `break`, even inside a macro: whatever leaves the inner
 //! loop falls through to a `break` of the outer one. Only the end of a strip goes round again.
 
-use proc_macro2::TokenStream;
-use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile};
+use proc_macro2::{Span, TokenStream};
+use syn::spanned::Spanned;
+use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile, Lifetime, Pat, Stmt};
 
 use super::attributes;
 use crate::analysis::Counter;
@@ -16,9 +17,15 @@ pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     let mut inner = std::mem::replace(expr, Expr::PLACEHOLDER);
     let is_outer = |attr: &mut syn::Attribute| matches!(attr.style, AttrStyle::Outer);
     let attrs = attributes(&mut inner).map(|attrs| attrs.extract_if(.., is_outer).collect());
+    let place = match &inner {
+        Expr::ForLoop(looped) => looped.for_token.span,
+        Expr::While(looped) => looped.while_token.span,
+        Expr::Loop(looped) => looped.loop_token.span,
+        other => other.span(),
+    };
     // The contents are not parsed again, or a nest would be parsed once for each level.
-    let contents = syn::Stmt::Expr(Expr::Verbatim(contents(inner)), None);
-    let brace_token = syn::token::Brace(proc_macro2::Span::mixed_site());
+    let contents = Stmt::Expr(Expr::Verbatim(contents(inner)), None);
+    let brace_token = syn::token::Brace(Span::mixed_site().located_at(place));
     let block = syn::Block {
         brace_token,
         stmts: vec![contents],
@@ -30,8 +37,23 @@ pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     });
 }
 
-/// A `for` loop in strips of items.
-pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> TokenStream {
+/// Runs `stmts` first, in the scope of `expr`.
+pub fn prepend(expr: &mut Expr, stmts: Vec<Stmt>) {
+    match expr {
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            block.stmts.splice(..0, stmts);
+        }
+        _ => wrap(expr, |inner| hygienic!(#(#stmts)* #inner)),
+    }
+}
+
+/// A `for` loop in strips of items. `strips` labels the outer loop.
+pub fn strips(
+    looped: ExprForLoop,
+    strips: &Lifetime,
+    setup: &TokenStream,
+    rt: &TokenStream,
+) -> TokenStream {
     let ExprForLoop {
         attrs,
         label,
@@ -40,16 +62,20 @@ pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> Tok
         body,
         ..
     } = looped;
-    let span = syn::spanned::Spanned::span(&expr);
+    let span = expr.span();
     let iter = quote::quote_spanned!(span=> ::core::iter::IntoIterator::into_iter);
     let attrs = attrs.iter().map(|attr| &attr.meta);
+    // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
+    let check = (!is_irrefutable(&pat))
+        .then(|| hygienic!(#[allow(unused)] if false { for #pat in &mut __iter {} }));
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
     hygienic! {
         #(#[#attrs])*
         match #iter(#expr) {
             mut __iter => {
+                #check
                 #setup
-                '__strips: loop {
+                #strips: loop {
                     let mut __strip = {
                         #[allow(unused_imports)]
                         use #rt::{AnyIter as _, TrustedIter as _};
@@ -59,7 +85,7 @@ pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> Tok
                         #rt::Step::Next(__item) => __item,
                         #rt::Step::Rest => {
                             __pace.rest();
-                            continue '__strips;
+                            continue #strips;
                         }
                     } #body
                     break;
@@ -69,10 +95,24 @@ pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> Tok
     }
 }
 
+/// Whether the pattern plainly matches anything.
+fn is_irrefutable(pat: &Pat) -> bool {
+    match pat {
+        Pat::Wild(_) => true,
+        Pat::Ident(pat) => {
+            pat.subpat.is_none() && !pat.ident.to_string().starts_with(char::is_uppercase)
+        }
+        Pat::Reference(pat) => is_irrefutable(&pat.pat),
+        Pat::Tuple(pat) => pat.elems.iter().all(is_irrefutable),
+        _ => false,
+    }
+}
+
 /// A `while` loop in strips that end at a value of its counter.
 pub fn bounded(
     looped: ExprWhile,
     counter: &Counter,
+    strips: &Lifetime,
     setup: &TokenStream,
     rt: &TokenStream,
 ) -> TokenStream {
@@ -82,26 +122,39 @@ pub fn bounded(
     let Counter {
         counter,
         end,
+        end_may_move,
         step,
         before,
         comparison,
         after,
     } = counter;
     let attrs = attrs.iter().map(|attr| &attr.meta);
+    let mut compared = hygienic!(__strip.compared());
+    let mut leaves_more = hygienic!(__strip.leaves_more(&#counter));
+    if *end_may_move {
+        // Notices an end that has moved down, or up. For a constant, both fold away.
+        compared.extend(hygienic!(&& {
+            #[allow(static_mut_refs)]
+            let __has_sunk = __strip.leaves_more(&(#end));
+            !__has_sunk
+        }));
+        leaves_more.extend(hygienic!(|| (#comparison)));
+    }
     hygienic! {
         #setup
         #(#[#attrs])*
-        '__strips: loop {
+        #strips: loop {
+            #[allow(static_mut_refs)]
             let mut __strip = {
                 #[allow(unused_imports)]
                 use #rt::{AnyCounter as _, IntCounter as _};
                 (&#rt::Counter(&#counter, &(#end), &(#step))).strip(&__pace)
             };
             #label while if __strip.admits(&#counter) {
-                #((#before) &&)* (__strip.compared() || (#comparison)) #(&& (#after))*
-            } else if __strip.leaves_more(&#counter) {
+                #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
+            } else if #leaves_more {
                 __pace.rest();
-                continue '__strips;
+                continue #strips;
             } else {
                 #((#before) &&)* false
             } #body

@@ -29,16 +29,19 @@ fn main() -> io::Result<()> {
 }
 
 fn variants(source: &str) -> String {
-    let lines = source
-        .lines()
-        .filter(|line| !line.starts_with("variants!"));
+    let lines = source.lines().filter(|line| !line.starts_with("variants!"));
     let source = lines.collect::<Vec<_>>().join("\n");
     let plain = source
         .replace("#[cancellable]", "")
         .replace("#[cancellable(handle = self.cancel)]", "")
         .replace("#[no_poll]", "")
         .replace("handle!()", "Cancel::NEVER");
-    let every = |n| source.replace("#[cancellable]\n", &format!("#[cancellable(every = {n})]\n"));
+    let every = |n| {
+        source.replace(
+            "#[cancellable]\n",
+            &format!("#[cancellable(every = {n})]\n"),
+        )
+    };
     let block = source.replace(KERNEL, "#[cancellable(block)]\n#[kernel]");
     let tests = source.lines().filter_map(|line| {
         let name = line.split_once(PARAMETERS)?.0.split_once("fn ")?.1;

@@ -9,7 +9,11 @@ use cancel_language_tests::{Effect, Runner, library, settings};
 /// How the kernel ends. It must not have run a destructor.
 fn outcome(kernel: &str) -> cancel_host::Result<Outcome<u32>> {
     let (outcome, effects) = Runner::new(kernel).run(settings(5, None));
-    assert!(!effects.iter().any(|effect| matches!(effect, Effect::Drop(_))));
+    assert!(
+        !effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Drop(_)))
+    );
     outcome
 }
 
@@ -32,7 +36,9 @@ fn a_helper_fails_with_its_own_place_and_the_kernels_name() {
         let _whole = Guard(t, 0);
         library::search(handle!(), N, |_| false);
     }
-    let Err(Error::Failed(failure)) = outcome("misses") else { panic!("it did not fail") };
+    let Err(Error::Failed(failure)) = outcome("misses") else {
+        panic!("it did not fail")
+    };
     assert_eq!((failure.code, failure.kernel.as_str()), (N, "misses"));
     assert!(failure.file.ends_with("library.rs"), "{failure}");
 }
@@ -44,7 +50,9 @@ fn a_trait_method_finishes_through_a_field() {
         #[cancellable(handle = self.0)]
         fn extend<I: IntoIterator<Item = u32>>(&mut self, items: I) {
             for item in items {
-                if item > 99 { finish!(item); }
+                if item > 99 {
+                    finish!(item);
+                }
             }
         }
     }
@@ -63,7 +71,11 @@ fn a_closure_finishes_from_within_for_each() {
     #[kernel]
     fn visits(t: &Trace) {
         let _whole = Guard(t, 0);
-        (0..N).for_each(|i| if i == 77 { finish!(i) });
+        (0..N).for_each(|i| {
+            if i == 77 {
+                finish!(i)
+            }
+        });
     }
     assert_eq!(outcome("visits"), Ok(Outcome::Found(77)));
 }
@@ -71,7 +83,9 @@ fn a_closure_finishes_from_within_for_each() {
 #[test]
 fn a_helper_is_generic_over_the_result() {
     #[cancellable]
-    fn deliver<T: cancel_device::Pod>(cancel: Cancel<T>, value: T) -> ! { finish!(value) }
+    fn deliver<T: cancel_device::Pod>(cancel: Cancel<T>, value: T) -> ! {
+        finish!(value)
+    }
     #[cancellable(result = u32)]
     #[kernel]
     fn delivers(t: &Trace) {
@@ -100,12 +114,16 @@ fn users_macros_finish_and_fail() {
     #[cancellable(result = u32)]
     #[kernel]
     fn finishes_in_a_macro(t: &Trace) {
-        for i in 0..N { finish_at!(t.pass(i), 40); }
+        for i in 0..N {
+            finish_at!(t.pass(i), 40);
+        }
     }
     #[cancellable]
     #[kernel]
     fn fails_in_a_macro(t: &Trace) {
-        for i in 0..N { require!(t.pass(i) < 30, fail!(i)); }
+        for i in 0..N {
+            require!(t.pass(i) < 30, fail!(i));
+        }
     }
     assert_eq!(outcome("finishes_in_a_macro"), Ok(Outcome::Found(40)));
     let (failed, _) = Runner::new("fails_in_a_macro").run::<()>(settings(5, None));
@@ -123,7 +141,9 @@ fn the_macros_that_leave_have_type_never() {
             2 => abort!(2),
             _ => finish!(3),
         };
-        let Ok(number) = text.parse::<u32>() else { finish!(4) };
+        let Ok(number) = text.parse::<u32>() else {
+            finish!(4)
+        };
         t.write(number);
     }
     assert_eq!(outcome("diverges"), Ok(Outcome::Found(4)));
@@ -132,7 +152,9 @@ fn the_macros_that_leave_have_type_never() {
 #[cancellable]
 fn sums(cancel: Cancel, n: u32) -> u32 {
     let mut sum = (0..n).polled(cancel).sum();
-    for i in 0..n { sum += i; }
+    for i in 0..n {
+        sum += i;
+    }
     let mut i = 0;
     while i < n {
         poll!();
@@ -157,7 +179,10 @@ fn a_helper_called_by_a_plain_kernel_is_never_stopped() {
     let thread = move || sender.send(sums(Cancel::NEVER, LONG)).unwrap();
     stream.launch_plain(1, 2, thread).unwrap();
     stream.synchronize().unwrap();
-    assert_eq!(Vec::from_iter(sums_of_threads.try_iter()), [3 * (0..LONG).sum::<u32>(); 2]);
+    assert_eq!(
+        Vec::from_iter(sums_of_threads.try_iter()),
+        [3 * (0..LONG).sum::<u32>(); 2]
+    );
 }
 
 #[test]

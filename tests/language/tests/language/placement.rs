@@ -58,8 +58,7 @@ mod portable {
     }
 }
 
-// The released `#[kernel]` names a `target_arch` that rustc no longer knows.
-#[allow(unexpected_cfgs, improper_ctypes_definitions)]
+#[allow(improper_ctypes_definitions)]
 mod released_cuda_std {
     use cancel_device::cancellable;
     use cuda_std::kernel;

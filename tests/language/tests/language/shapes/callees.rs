@@ -26,8 +26,12 @@ pub fn a_generic_helper(t: &Trace) {
 
 #[cancellable]
 fn descend(cancel: Cancel, t: &Trace, depth: u32) {
-    for _ in 0..depth { descend(cancel, t, depth - 1); }
-    if depth == 0 { library::count(cancel, t, N); }
+    for _ in 0..depth {
+        descend(cancel, t, depth - 1);
+    }
+    if depth == 0 {
+        library::count(cancel, t, N);
+    }
 }
 
 #[cancellable]
@@ -58,12 +62,16 @@ trait Walk {
 
     #[cancellable]
     fn provided(&self, cancel: Cancel) {
-        for i in 0..N { self.trace().write(i); }
+        for i in 0..N {
+            self.trace().write(i);
+        }
     }
 }
 
 impl Walk for Walker<'_> {
-    fn trace(&self) -> &Trace { self.trace }
+    fn trace(&self) -> &Trace {
+        self.trace
+    }
 }
 
 impl Walker<'_> {
@@ -78,7 +86,9 @@ impl Iterator for Walker<'_> {
 
     #[cancellable(handle = self.cancel)]
     fn next(&mut self) -> Option<()> {
-        for i in 0..N { self.trace.write(i); }
+        for i in 0..N {
+            self.trace.write(i);
+        }
         None
     }
 }
@@ -86,7 +96,10 @@ impl Iterator for Walker<'_> {
 #[cancellable]
 #[kernel]
 pub fn methods_and_trait_methods(t: &Trace) {
-    let mut walker = Walker { cancel: handle!(), trace: t };
+    let mut walker = Walker {
+        cancel: handle!(),
+        trace: t,
+    };
     walker.next();
     let erased: &dyn Walk = &walker;
     erased.provided(handle!());
@@ -96,7 +109,11 @@ pub fn methods_and_trait_methods(t: &Trace) {
 #[cancellable]
 #[kernel]
 pub fn closures_that_capture(t: &Trace) {
-    let borrows = |n| { for i in 0..n { t.write(i); } };
+    let borrows = |n| {
+        for i in 0..n {
+            t.write(i);
+        }
+    };
     borrows(N);
     let guard = Guard(t, 0);
     let moves = move || -> u32 {
@@ -104,22 +121,37 @@ pub fn closures_that_capture(t: &Trace) {
         guard.1
     };
     t.write(moves());
-    (0..2).for_each(|_| (0..1).for_each(|_| for i in 0..N { t.write(i); }));
+    (0..2).for_each(|_| {
+        (0..1).for_each(|_| {
+            for i in 0..N {
+                t.write(i);
+            }
+        })
+    });
 }
 
 #[cancellable]
 #[kernel]
 pub fn closures_that_capture_only_the_handle(t: &Trace) {
-    let marked = #[cancellable] |t: &Trace| { for i in 0..N { t.write(i); } };
+    let marked = #[cancellable]
+    |t: &Trace| {
+        for i in 0..N {
+            t.write(i);
+        }
+    };
     marked(t);
     let lends = |t: &Trace| {
         library::count(handle!(), t, N);
-        for i in 0..N { t.write(i); }
+        for i in 0..N {
+            t.write(i);
+        }
     };
     lends(t);
 }
 
-fn double(n: u32) -> u32 { 2 * n }
+fn double(n: u32) -> u32 {
+    2 * n
+}
 
 #[cancellable]
 #[kernel]
@@ -127,7 +159,9 @@ pub fn closures_that_coerce_to_fn(t: &Trace) {
     for i in 0..N {
         let sum: fn(u32) -> u32 = |n| {
             let mut sum = 0;
-            for i in 0..n { sum += double(i); }
+            for i in 0..n {
+                sum += double(i);
+            }
             assert!(sum < u32::MAX, "{}", format!("{sum}"));
             sum
         };
@@ -143,14 +177,22 @@ pub fn a_closure_that_outlives_its_iteration(t: &Trace) {
     let mut kept = None;
     for i in 0..n {
         t.write(i);
-        kept = Some(|| { for j in 0..n { t.write(j); } });
+        kept = Some(|| {
+            for j in 0..n {
+                t.write(j);
+            }
+        });
     }
     kept.unwrap()();
 }
 
 #[cancellable]
 fn deferred(cancel: Cancel, t: &Trace) -> impl Fn(u32) {
-    move |n| { for i in 0..n { t.write(i); } }
+    move |n| {
+        for i in 0..n {
+            t.write(i);
+        }
+    }
 }
 
 #[cancellable]
@@ -171,7 +213,9 @@ pub fn iterators_own_loops(t: &Trace) {
 #[cancellable]
 fn for_ever(cancel: Cancel, t: &Trace) -> ! {
     loop {
-        if t.pass(t.len()) == N { std::panic::resume_unwind(Box::new(())); }
+        if t.pass(t.len()) == N {
+            std::panic::resume_unwind(Box::new(()));
+        }
     }
 }
 

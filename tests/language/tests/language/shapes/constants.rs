@@ -18,10 +18,14 @@ impl Wide {
     #[cancellable]
     fn walk<T: Tile, const DEPTH: usize>(cancel: Cancel, t: &Trace) {
         for row in 0..Self::ROWS {
-            for column in 0..<T as Tile>::WIDTH { t.write((row, column)); }
+            for column in 0..<T as Tile>::WIDTH {
+                t.write((row, column));
+            }
         }
         for i in 0..DEPTH {
-            for j in T::WIDTH - 2..T::WIDTH { t.write((i, j)); }
+            for j in T::WIDTH - 2..T::WIDTH {
+                t.write((i, j));
+            }
         }
     }
 }
@@ -40,22 +44,38 @@ pub fn constants_of_other_types(t: &Trace) {
     const BYTE: u8 = 255;
     const FLOAT: f32 = 260.5;
     #[repr(u16)]
-    enum Size { L = 300 }
-    for c in FIRST..=LAST { t.write(c); }
-    for c in 0 as char..BYTE as char { t.write(c); }
-    for i in 0..FLOAT as u32 { t.write(i); }
-    for i in 0..Size::L as _ { t.write(i + 1u32); }
+    enum Size {
+        L = 300,
+    }
+    for c in FIRST..=LAST {
+        t.write(c);
+    }
+    for c in 0 as char..BYTE as char {
+        t.write(c);
+    }
+    for i in 0..FLOAT as u32 {
+        t.write(i);
+    }
+    for i in 0..Size::L as _ {
+        t.write(i + 1u32);
+    }
 }
 
 #[cancellable]
 #[kernel]
 pub fn constants_that_change_sign(t: &Trace) {
     const MINUS: i32 = -1;
-    for i in 0..MINUS as u8 { t.write(i); }
-    for i in 0..MINUS * 300 / MINUS { t.write(i); }
+    for i in 0..MINUS as u8 {
+        t.write(i);
+    }
+    for i in 0..MINUS * 300 / MINUS {
+        t.write(i);
+    }
     for i in 0..=u128::MAX {
         t.write(i);
-        if i == 300 { break; }
+        if i == 300 {
+            break;
+        }
     }
 }
 
@@ -63,7 +83,9 @@ pub fn constants_that_change_sign(t: &Trace) {
 #[kernel]
 pub fn a_short_loop_around_a_long_one(t: &Trace) {
     for i in (0..5).step_by(10) {
-        for j in 0..N { t.write((i, j)); }
+        for j in 0..N {
+            t.write((i, j));
+        }
     }
 }
 
@@ -73,7 +95,9 @@ pub fn a_long_nest_of_short_loops(t: &Trace) {
     for i in 0..40 {
         for j in 0..5 {
             for k in 0..5 {
-                if j == k { t.write((i, j)); }
+                if j == k {
+                    t.write((i, j));
+                }
             }
         }
         t.write(i);
@@ -87,8 +111,14 @@ pub fn bounds_that_would_panic_are_not_evaluated_early(t: &Trace) {
     const ZERO: usize = 0;
     for i in 0..N {
         if t.len() == u32::MAX {
-            #[allow(arithmetic_overflow, unconditional_panic, clippy::iterator_step_by_zero)]
-            for j in (ZERO - 1..8 / ZERO).step_by(ZERO) { t.write(j); }
+            #[allow(
+                arithmetic_overflow,
+                unconditional_panic,
+                clippy::iterator_step_by_zero
+            )]
+            for j in (ZERO - 1..8 / ZERO).step_by(ZERO) {
+                t.write(j);
+            }
         }
         t.write(i);
     }
@@ -101,10 +131,14 @@ pub fn constants_that_are_configured_out(t: &Trace) {
     const ABSENT: u32 = 1;
     for i in 0..N {
         #[cfg(not(test))]
-        for j in 0..ABSENT { t.write(j); }
+        for j in 0..ABSENT {
+            t.write(j);
+        }
         #[cfg(not(test))]
         {
-            for j in 0..ABSENT { t.write(j); }
+            for j in 0..ABSENT {
+                t.write(j);
+            }
         }
         t.write(i);
     }
@@ -121,15 +155,21 @@ macro_rules! declare {
 pub fn constants_declared_in_the_body(t: &Trace) {
     for _ in 0..1 {
         const INNER: u32 = N;
-        for j in 0..INNER { t.write(j); }
+        for j in 0..INNER {
+            t.write(j);
+        }
     }
     for _ in 0..1 {
         static INNER: u32 = N;
-        for j in 0..INNER { t.write(j); }
+        for j in 0..INNER {
+            t.write(j);
+        }
     }
     for _ in 0..1 {
         declare!(INNER);
-        for j in 0..INNER { t.write(j); }
+        for j in 0..INNER {
+            t.write(j);
+        }
     }
 }
 
@@ -140,7 +180,9 @@ pub fn a_static_mut_in_an_inner_unsafe_block(t: &Trace) {
     unsafe { LEN = 0 };
     for _ in 0..2 {
         unsafe {
-            for j in 0..LEN { t.write(j); }
+            for j in 0..LEN {
+                t.write(j);
+            }
             LEN = N;
         }
     }
@@ -153,7 +195,9 @@ pub fn locals_spelt_in_capitals(t: &Trace) {
     for M in [1, N] {
         for _ in 0..1 {
             let K = M;
-            for j in 0..K { t.write(j); }
+            for j in 0..K {
+                t.write(j);
+            }
         }
     }
 }

@@ -7,8 +7,12 @@ use cancel_language_tests::prelude::*;
 pub fn break_and_continue(t: &Trace) {
     let _whole = Guard(t, 0);
     for i in 0..2 * N {
-        if t.is_lucky(3) { continue; }
-        if i > N { break; }
+        if t.is_lucky(3) {
+            continue;
+        }
+        if i > N {
+            break;
+        }
         t.write(i);
     }
 }
@@ -19,12 +23,16 @@ pub fn a_break_at_each_end_of_a_strip(t: &Trace) {
     for last in [0, 1, 2, 3, 14, 15, 16, 17, 20, 21, 79, 80] {
         for i in 0..N {
             t.write(i);
-            if i == last { break; }
+            if i == last {
+                break;
+            }
         }
         let mut i = 0;
         while i < N {
             t.write(i);
-            if i == last { break; }
+            if i == last {
+                break;
+            }
             i += 1;
         }
     }
@@ -68,14 +76,20 @@ pub fn labels(t: &Trace) {
 #[kernel]
 pub fn break_with_a_value(t: &Trace) {
     let bytes: &[u8] = 'outer: loop {
-        if t.is_lucky(u32::MAX) && t.len() > N { break &[1]; }
+        if t.is_lucky(u32::MAX) && t.len() > N {
+            break &[1];
+        }
         for i in 0..3 {
-            if t.pass(i) + t.len() > 2 * N { break 'outer &[1, 2]; }
+            if t.pass(i) + t.len() > 2 * N {
+                break 'outer &[1, 2];
+            }
         }
     };
     t.write(bytes);
     let next = 1 + loop {
-        if t.pass(t.len()) > 4 * N { break t.len(); }
+        if t.pass(t.len()) > 4 * N {
+            break t.len();
+        }
     }
     .pow(2);
     t.write(next);
@@ -87,10 +101,14 @@ pub fn labelled_blocks(t: &Trace) {
     let found = 'search: {
         for i in 0..2 * N {
             'skip: {
-                if i % 2 == 0 { break 'skip; }
+                if i % 2 == 0 {
+                    break 'skip;
+                }
                 t.write(i);
             }
-            if t.pass(i) > N { break 'search Some(i); }
+            if t.pass(i) > N {
+                break 'search Some(i);
+            }
         }
         None
     };
@@ -101,11 +119,19 @@ pub fn labelled_blocks(t: &Trace) {
 #[kernel]
 pub fn let_chains(t: &Trace) {
     let (mut items, mut i) = (0..2 * N, 0);
-    while i < 2 * N && let Some(item) = items.next() && let guard = Guard(t, item) && guard.get() < N {
+    while i < 2 * N
+        && let Some(item) = items.next()
+        && let guard = Guard(t, item)
+        && guard.get() < N
+    {
         i += 1;
     }
-    if let Some(item) = items.next() && item > 0 {
-        for j in 0..item { t.write(j); }
+    if let Some(item) = items.next()
+        && item > 0
+    {
+        for j in 0..item {
+            t.write(j);
+        }
     }
 }
 
@@ -115,13 +141,17 @@ pub fn let_chains(t: &Trace) {
 pub fn loops_in_conditions_and_iterators(t: &Trace) {
     let mut round = 0;
     while round < 2 && {
-        for i in 0..N { t.write(i); }
+        for i in 0..N {
+            t.write(i);
+        }
         true
     } {
         round += 1;
     }
     for i in 0..loop {
-        if t.pass(t.len()) > 4 * N { break N; }
+        if t.pass(t.len()) > 4 * N {
+            break N;
+        }
     } {
         t.write(i);
     }
@@ -132,12 +162,20 @@ pub fn loops_in_conditions_and_iterators(t: &Trace) {
 #[allow(clippy::blocks_in_conditions)]
 pub fn jumps_in_conditions_and_iterators(t: &Trace) {
     let mut i = 0;
-    'counted: while (if t.len() < N { t.write(i); continue 'counted } else { true }) && i < N {
+    'counted: while (if t.len() < N {
+        t.write(i);
+        continue 'counted;
+    } else {
+        true
+    }) && i < N
+    {
         i += 1;
         t.write(i);
     }
     for row in 0..N {
-        for column in 0..if row % 2 == 0 { continue } else { 2 } { t.write(column); }
+        for column in 0..if row % 2 == 0 { continue } else { 2 } {
+            t.write(column);
+        }
     }
 }
 
@@ -146,10 +184,16 @@ pub fn jumps_in_conditions_and_iterators(t: &Trace) {
 pub fn match_arms_and_unsafe_blocks(t: &Trace) {
     for arm in 0..3 {
         match arm {
-            0 => for i in 0..N { t.write(i) },
+            0 => {
+                for i in 0..N {
+                    t.write(i)
+                }
+            }
             1 => while t.pass(t.len()) < 2 * N {},
             _ => unsafe {
-                for i in 0..N { t.write((&raw const i).read()); }
+                for i in 0..N {
+                    t.write((&raw const i).read());
+                }
             },
         }
     }
@@ -174,7 +218,9 @@ pub fn a_body_that_moves_a_value_and_leaves(t: &Trace) {
         i += 1;
     }
     loop {
-        if t.pass(t.len()) > 4 * N { return drop(third); }
+        if t.pass(t.len()) > 4 * N {
+            return drop(third);
+        }
     }
 }
 
@@ -206,7 +252,10 @@ pub fn a_body_that_initialises_a_variable(t: &Trace) {
 pub fn a_condition_that_initialises_a_variable(t: &Trace) {
     let (mut i, mut twice) = (0, 0);
     let mut square;
-    while i < N && { square = i * i; twice < 2 * N } {
+    while i < N && {
+        square = i * i;
+        twice < 2 * N
+    } {
         t.write(square);
         twice += 2;
         i += 1;
@@ -218,7 +267,9 @@ pub fn a_condition_that_initialises_a_variable(t: &Trace) {
 pub fn a_loop_of_type_never(t: &Trace) {
     let Some(_) = t.pass(None::<u32>) else {
         loop {
-            if t.pass(t.len()) > N { return; }
+            if t.pass(t.len()) > N {
+                return;
+            }
         }
     };
     t.write("never");
@@ -234,11 +285,16 @@ pub fn items_in_a_body_exist_once(t: &Trace) {
         struct Local(u32);
         fn sum(n: u32) -> u32 {
             let mut sum = 0;
-            for i in 0..n { sum += i; }
+            for i in 0..n {
+                sum += i;
+            }
             sum
         }
         let here = &raw const ONCE;
-        t.write((*address.get_or_insert(here) == here, Local(sum(i) * TWICE).0));
+        t.write((
+            *address.get_or_insert(here) == here,
+            Local(sum(i) * TWICE).0,
+        ));
     }
 }
 
@@ -246,7 +302,9 @@ pub fn items_in_a_body_exist_once(t: &Trace) {
 #[kernel]
 pub fn cfg_and_lints_on_statements(t: &Trace) {
     #[cfg(not(test))]
-    for i in 0..MISSING { t.write(i); }
+    for i in 0..MISSING {
+        t.write(i);
+    }
     #[cfg(test)]
     for i in 0..N {
         #[cfg(not(test))]
@@ -254,10 +312,11 @@ pub fn cfg_and_lints_on_statements(t: &Trace) {
         t.write(i);
     }
     #[allow(unused_variables)]
-    for unused in 0..N { t.write(0); }
+    for unused in 0..N {
+        t.write(0);
+    }
     let mut i = 0;
     while i < N {
-        #![allow(unused_variables)]
         let unused = t.pass(i);
         i += 1;
     }
@@ -274,10 +333,40 @@ pub fn const_contexts_are_left_alone(t: &Trace) {
         }
         sum
     };
-    let inline = const { let mut i = 0; while i < 100 { i += 7; } i };
-    let array: [u8; { let mut n = 0; while n < 3 { n += 1; } n }] = [1; { let mut n = 9; while n > 3 { n -= 1; } n }];
-    let generic = std::array::from_fn::<_, { let mut n = 0; while n < 2 { n += 1; } n }, _>(|i| i);
-    for i in 0..N { t.write((i, SUM, inline, array, generic)); }
+    let inline = const {
+        let mut i = 0;
+        while i < 100 {
+            i += 7;
+        }
+        i
+    };
+    let array: [u8; {
+        let mut n = 0;
+        while n < 3 {
+            n += 1;
+        }
+        n
+    }] = [1; {
+        let mut n = 9;
+        while n > 3 {
+            n -= 1;
+        }
+        n
+    }];
+    let generic = std::array::from_fn::<
+        _,
+        {
+            let mut n = 0;
+            while n < 2 {
+                n += 1;
+            }
+            n
+        },
+        _,
+    >(|i| i);
+    for i in 0..N {
+        t.write((i, SUM, inline, array, generic));
+    }
 }
 
 #[cancellable]
@@ -291,8 +380,12 @@ pub fn generated_names_do_not_collide(t: &Trace) {
             t.write([__cancel, __cancel_by_hand, __launch, __pace, __light]);
             t.write([__iter, __strip, __item]);
             j += 1;
-            if i < N { continue '__strips; }
-            if j == 2 { break '__strips; }
+            if i < N {
+                continue '__strips;
+            }
+            if j == 2 {
+                break '__strips;
+            }
         }
     }
 }
@@ -306,7 +399,9 @@ pub fn prelude_names_may_be_shadowed(t: &Trace) {
     struct Option;
     trait IntoIterator {}
     mod core {}
-    for i in 0..N { t.write(i); }
+    for i in 0..N {
+        t.write(i);
+    }
 }
 
 variants!("control.rs");

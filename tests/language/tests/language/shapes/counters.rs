@@ -47,7 +47,9 @@ pub fn steps_that_do_not_go_up(t: &Trace) {
         let (mut i, until) = (0, t.len() + N);
         while i < 10 {
             t.write(i);
-            if t.len() == until { break; }
+            if t.len() == until {
+                break;
+            }
             i += step;
         }
     }
@@ -86,7 +88,9 @@ pub fn a_float_that_halves_for_ever(t: &Trace) {
     let mut x = f32::INFINITY;
     while x > 0f32 {
         t.write(x.to_bits());
-        if t.len() == N { break; }
+        if t.len() == N {
+            break;
+        }
         x /= 2f32;
     }
 }
@@ -116,15 +120,21 @@ impl AddAssign<u32> for Tally<'_> {
 #[kernel]
 pub fn a_counter_of_the_users_type(t: &Trace) {
     let (mut i, end) = (Tally(Guard(t, 0)), Tally(Guard(t, N)));
-    while !t.is_lucky(u32::MAX) | true && i < end { i += 1; }
+    while !t.is_lucky(u32::MAX) | true && i < end {
+        i += 1;
+    }
 }
 
 #[cancellable]
 #[kernel]
 pub fn other_terms_are_evaluated_once(t: &Trace) {
     let (mut i, end) = (0, N);
-    while Guard(t, 1).get() == 1 && i < end { i += 1; }
-    while i < 2 * N && Guard(t, 2).get() == 2 { i += 1; }
+    while Guard(t, 1).get() == 1 && i < end {
+        i += 1;
+    }
+    while i < 2 * N && Guard(t, 2).get() == 2 {
+        i += 1;
+    }
     t.write(i);
 }
 
@@ -164,13 +174,17 @@ pub fn a_body_that_takes_the_step_back(t: &Trace) {
     while i < 2 {
         t.write(i);
         i += 1;
-        if t.len() < N { i = 0; }
+        if t.len() < N {
+            i = 0;
+        }
     }
     let mut j = 0;
     while j < 2 {
         t.write(j);
         j += 1;
-        if t.len() < 3 * N { unsafe { std::ptr::addr_of_mut!(j).write(0) }; }
+        if t.len() < 3 * N {
+            unsafe { std::ptr::addr_of_mut!(j).write(0) };
+        }
     }
 }
 
@@ -185,7 +199,9 @@ pub fn a_bound_that_is_a_static_mut(t: &Trace) {
             let mut i = 0;
             while i < END {
                 t.write(i);
-                if i == N { *end = last; }
+                if i == N {
+                    *end = last;
+                }
                 i += 1;
             }
         }

@@ -21,14 +21,18 @@ macro_rules! skip_if {
 #[cancellable]
 #[kernel]
 pub fn a_break_in_a_macro_leaves_the_whole_loop(t: &Trace) {
-    for i in 0..4 * N { leave_if!(t.pass(i) == N); }
+    for i in 0..4 * N {
+        leave_if!(t.pass(i) == N);
+    }
     let mut i = 0;
     while i < 4 * N {
         leave_if!(t.pass(i) == N);
         i += 1;
     }
     'outer: loop {
-        for j in 0..4 * N { leave_if!(t.pass(j) == N, 'outer); }
+        for j in 0..4 * N {
+            leave_if!(t.pass(j) == N, 'outer);
+        }
     }
 }
 

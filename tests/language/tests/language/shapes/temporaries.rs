@@ -6,7 +6,9 @@ use cancel_language_tests::prelude::*;
 #[kernel]
 pub fn temporaries_of_the_iterator_outlive_the_loop(t: &Trace) {
     let _whole = Guard(t, 0);
-    for i in 0..Guard(t, N).get() { t.write(i); }
+    for i in 0..Guard(t, N).get() {
+        t.write(i);
+    }
     t.write("after");
 }
 
@@ -15,7 +17,9 @@ pub fn temporaries_of_the_iterator_outlive_the_loop(t: &Trace) {
 pub fn a_loop_at_the_end_of_a_block(t: &Trace) {
     {
         let _local = Guard(t, 1);
-        for i in 0..Guard(t, N).get() { t.write(i); }
+        for i in 0..Guard(t, N).get() {
+            t.write(i);
+        }
     }
     let _local = Guard(t, 2);
     while Guard(t, 3).get() > 0 && t.len() < 3 * N {}
@@ -25,7 +29,9 @@ pub fn a_loop_at_the_end_of_a_block(t: &Trace) {
 #[kernel]
 pub fn items_are_dropped_with_their_iteration(t: &Trace) {
     let pairs = || (0..N / 2).map(|i| (Guard(t, i), Guard(t, N + i)));
-    for _ in pairs() { t.write("unbound"); }
+    for _ in pairs() {
+        t.write("unbound");
+    }
     for (_, _second) in pairs() {
         let _local = Guard(t, 0);
     }
@@ -36,10 +42,14 @@ pub fn items_are_dropped_with_their_iteration(t: &Trace) {
 pub fn the_iterator_is_dropped_after_a_break(t: &Trace) {
     let guards: [_; 260] = std::array::from_fn(|i| Guard(t, i as u32));
     for guard in guards {
-        if guard.get() == N { break; }
+        if guard.get() == N {
+            break;
+        }
     }
     let owner = Guard(t, 0);
-    for i in (0..N).map(move |i| i + owner.get()) { t.write(i); }
+    for i in (0..N).map(move |i| i + owner.get()) {
+        t.write(i);
+    }
     t.write("after");
 }
 
@@ -47,7 +57,9 @@ pub fn the_iterator_is_dropped_after_a_break(t: &Trace) {
 #[kernel]
 pub fn temporaries_of_a_condition(t: &Trace) {
     let mut i = 0;
-    while Guard(t, 1).get() > 0 && i < N && Guard(t, 2).get() > 0 { i += 1; }
+    while Guard(t, 1).get() > 0 && i < N && Guard(t, 2).get() > 0 {
+        i += 1;
+    }
     while let 1.. = Guard(t, i).get() {
         i -= 1;
         t.write(i);
@@ -65,7 +77,11 @@ pub fn temporaries_at_the_end_of_a_body(t: &Trace) {
     while i < N {
         i += 1;
         let _local = Guard(t, 0);
-        if let 0 = Guard(t, i % 2).get() { t.write("even") } else { t.write("odd") }
+        if let 0 = Guard(t, i % 2).get() {
+            t.write("even")
+        } else {
+            t.write("odd")
+        }
     }
 }
 
@@ -80,9 +96,13 @@ pub fn temporaries_at_the_end_of_a_value(t: &Trace) {
         t.write(value);
     }
     let _local = Guard(t, 1);
-    t.write(loop {
-        if t.is_lucky(3) { break Guard(t, 2).get(); }
-    } + Guard(t, 3).get())
+    t.write(
+        loop {
+            if t.is_lucky(3) {
+                break Guard(t, 2).get();
+            }
+        } + Guard(t, 3).get(),
+    )
 }
 
 #[cancellable]
