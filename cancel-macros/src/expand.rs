@@ -1,12 +1,13 @@
 //! `#[cancellable]` from end to end: options, analysis, rewrite, and then the function's entry.
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote_spanned};
+use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Error, FnArg, ItemFn, Lifetime};
+use syn::{Error, FnArg, ItemFn, Lifetime};
 
 use crate::analysis::Scope;
-use crate::names::{device_crate, hygienic, mentions, parse_hygienic};
+use crate::names::{device_crate, has, hygienic, near, parse_hygienic};
 use crate::options::Options;
 use crate::rewrite::Rewriter;
 use crate::role::{Role, neither, slice_element};
@@ -52,6 +53,11 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
             let (polls, unless) = (outcome.polls, outcome.polls_unless);
             let polls = hygienic!(#polls #(|| !#unless)*);
             items = register(&function, &rt, &mode, &polls, &result);
+            if let Some(ty) = &options.result {
+                // Checks the size here, so that the error shows the user's type.
+                let tag = quote_spanned!(near(ty.span())=> __Tag::new::<#ty>(""));
+                items.extend(hygienic!(const _: () = { use #device::signature::TypeTag as __Tag; let _ = #tag; };));
+            }
             if !marked {
                 let error = neither(&function.sig).into_compile_error();
                 items.extend(hygienic!(#[cfg(target_arch = "nvptx64")] #error));
@@ -90,11 +96,6 @@ fn inline(function: &mut ItemFn) {
     if !function.attrs.iter().any(decides) {
         function.attrs.push(parse_hygienic!(#[inline]));
     }
-}
-
-/// Whether the attribute is `name`, or wraps it as `unsafe(..)` and `cfg_attr(..)` do.
-fn has(attr: &Attribute, name: &str) -> bool {
-    !attr.path().is_ident("doc") && mentions(attr.to_token_stream(), name)
 }
 
 /// Adds the hidden parameter, and a symbol under which an unchecked launch fails to find it.

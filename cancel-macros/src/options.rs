@@ -35,11 +35,18 @@ impl Options {
             if self.given.contains(name) {
                 return Err(meta.error(format!("`{name}` is given twice: remove one")));
             }
+            let value = |example| {
+                let message = format!("`{name}` needs a value, as in `{name} = {example}`");
+                meta.value().map_err(|_| Error::new(name.span(), message))
+            };
             match name.to_string().as_str() {
-                "every" => self.every = Some(parse_every(meta.value()?)?),
-                "result" => self.result = Some(meta.value()?.parse()?),
-                "handle" => self.handle = Some(meta.value()?.parse()?),
-                "stop" => self.stop = Some(meta.value()?.parse()?),
+                "every" => self.every = Some(parse_every(value("64")?)?),
+                "result" => self.result = Some(value("u32")?.parse()?),
+                "handle" => self.handle = Some(value("self.cancel")?.parse()?),
+                "stop" => self.stop = Some(value("between_blocks")?.parse()?),
+                "block" | "report" | "repeatable" if meta.input.peek(Token![=]) => {
+                    return Err(meta.error(format!("`{name}` takes no value: write it alone")));
+                }
                 "block" => self.block = true,
                 "report" => self.report = true,
                 "repeatable" => self.repeatable = true,

@@ -7,7 +7,7 @@ mod facts;
 mod scope;
 mod work;
 
-pub use calls::{Cooperation, is_barrier};
+pub use calls::{Cooperation, first_use_of_handle, is_barrier};
 pub use counter::{Counter, halves};
 pub use facts::Facts;
 pub use scope::Scope;

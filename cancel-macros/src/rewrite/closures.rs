@@ -8,8 +8,8 @@ use crate::names::hygienic;
 
 impl Rewriter<'_> {
     pub(super) fn closure(&mut self, closure: &mut ExprClosure) {
-        let marked = take_attribute(&mut closure.attrs, "cancellable").is_some();
-        let no_poll = take_attribute(&mut closure.attrs, "no_poll").is_some();
+        let marked = self.take_marker(&mut closure.attrs, "cancellable");
+        let no_poll = self.take_marker(&mut closure.attrs, "no_poll");
         self.visit_attributes_mut(&mut closure.attrs);
         let captures = marked || self.scope.may_capture_handle(closure);
         let facts = self.scope.facts_of_expr(&closure.body);
@@ -42,7 +42,8 @@ impl Rewriter<'_> {
             shapes::prepend(&mut closure.body, self.bind(&handle));
         } else if facts.macros {
             // This captures the handle only if one of the macros does.
-            shapes::prepend(&mut closure.body, vec![super::handle_macro(&handle)]);
+            let binding = super::handle_macro(&handle, &hygienic!(__cancel_by_hand));
+            shapes::prepend(&mut closure.body, vec![binding]);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Chooses how each loop polls.
 
 use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Lifetime};
 
 use super::{Rewriter, attributes, shapes, take_attribute};
 use crate::analysis::{Counter, Facts, Measure, halves};
-use crate::names::{hygienic, parse_hygienic};
+use crate::names::{hygienic, mentions, near, parse_hygienic};
 
 /// The body of a loop.
 pub(super) fn body(looped: &mut Expr) -> &mut Block {
@@ -16,6 +17,28 @@ pub(super) fn body(looped: &mut Expr) -> &mut Block {
         Expr::Loop(looped) => &mut looped.body,
         _ => unreachable!("only loops are passed here"),
     }
+}
+
+/// Where errors about a loop, or any other expression, should point.
+pub(super) fn keyword(expr: &Expr) -> Span {
+    match expr {
+        Expr::ForLoop(looped) => looped.for_token.span,
+        Expr::While(looped) => looped.while_token.span,
+        Expr::Loop(looped) => looped.loop_token.span,
+        other => syn::spanned::Spanned::span(other),
+    }
+}
+
+/// The condition of a `while`, if it may `continue` that loop and so never reach the body.
+fn restarting_condition(looped: &mut Expr) -> Option<&mut Expr> {
+    let Expr::While(looped) = looped else {
+        return None;
+    };
+    let label = looped.label.as_ref()?.name.ident.to_string();
+    let holds = |word| mentions(looped.cond.to_token_stream(), word);
+    // Before edition 2024, nothing may precede a `let`.
+    let restarts = holds("continue") && holds(&label) && !matches!(*looped.cond, Expr::Let(_));
+    restarts.then_some(&mut looped.cond)
 }
 
 impl Rewriter<'_> {
@@ -117,12 +140,14 @@ impl Rewriter<'_> {
         let may_meet = facts.meets || facts.opaque && scope.facts.meets_in_closure;
         let is_for = matches!(looped, Expr::ForLoop(_));
         let splits = exempts && !may_meet && (is_for || counter.is_some());
-        if !splits {
+        if let Some(condition) = restarting_condition(looped) {
+            *condition = Expr::Verbatim(hygienic!({ __pace.tick(); true } && #condition));
+        } else if !splits {
             head.insert(0, parse_hygienic!(__pace.tick();));
         }
         body(looped).stmts.splice(..0, head);
         self.labels += 1;
-        let strips = Lifetime::new(&format!("'__strips{}", self.labels), Span::mixed_site());
+        let strips = Lifetime::new(&format!("'__strips{}", self.labels), near(keyword(looped)));
         shapes::wrap(looped, |looped| match (looped, counter) {
             (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &strips, &setup, rt),
             (Expr::While(looped), Some(counter)) if splits => {

@@ -10,8 +10,8 @@ use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Stmt};
 
-use crate::analysis::Scope;
-use crate::names::{ends_in, hygienic, parse_hygienic};
+use crate::analysis::{Scope, first_use_of_handle};
+use crate::names::{ends_in, has, hygienic, parse_hygienic};
 use crate::options::Options;
 
 pub struct Rewriter<'a> {
@@ -88,7 +88,7 @@ impl<'a> Rewriter<'a> {
     /// Statements that make `handle` the one that the rest of their block uses.
     pub fn bind(&self, handle: &TokenStream) -> Vec<Stmt> {
         let parameter = self.scope.sole_handle().into_iter();
-        let handle_macro = handle_macro(&hygienic!(__cancel));
+        let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(__cancel_by_hand));
         parse_hygienic! {
             let __cancel = #handle;
             #(#[allow(unused_variables)] let #parameter = __cancel;)*
@@ -114,6 +114,20 @@ impl<'a> Rewriter<'a> {
             .push(Error::new_spanned(tokens, message));
     }
 
+    /// Takes off an attribute that has no options, and tells whether it was there.
+    fn take_marker(&mut self, attrs: &mut Vec<Attribute>, name: &str) -> bool {
+        let Some(attr) = take_attribute(attrs, name) else {
+            return false;
+        };
+        if !matches!(attr.meta, syn::Meta::Path(_)) {
+            self.error(
+                attr,
+                &format!("there are no options here: write `#[{name}]`"),
+            );
+        }
+        true
+    }
+
     /// Rewrites a loop or block under `#[no_poll]`.
     fn no_poll(&mut self, expr: &mut Expr) {
         self.within(
@@ -124,13 +138,13 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// Defines the macro through which `finish!` and the others find `handle`.
-fn handle_macro(handle: &TokenStream) -> Stmt {
+/// Defines the macro through which `finish!` and the others find `handle`, and `poll!` `by_hand`.
+fn handle_macro(handle: &TokenStream, by_hand: &TokenStream) -> Stmt {
     parse_hygienic! {
         #[allow(unused_macros)]
         macro_rules! this_needs_a_cancellable_function {
             () => { #handle };
-            (by_hand) => { __cancel_by_hand };
+            (by_hand) => { #by_hand };
         }
     }
 }
@@ -156,8 +170,21 @@ pub fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
 }
 
 impl VisitMut for Rewriter<'_> {
-    // Items, and the constant expressions within types and generic arguments, are left alone.
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    /// Items are left alone. They see our local macro, but cannot reach the handle that it names.
+    fn visit_item_mut(&mut self, item: &mut syn::Item) {
+        let syn::Item::Fn(function) = item else {
+            return;
+        };
+        let is_marked = function.attrs.iter().any(|attr| has(attr, "cancellable"));
+        if !is_marked && let Some(mac) = first_use_of_handle(&function.block) {
+            let message = "this function has no handle: give it `#[cancellable]` and a parameter \
+                           `cancel: Cancel`, or make it a closure";
+            let error = Error::new_spanned(mac, message).into_compile_error();
+            function.block.stmts.insert(0, handle_macro(&error, &error));
+        }
+    }
+
+    // So are the constant expressions within types and generic arguments.
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
     fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
 
@@ -198,10 +225,7 @@ impl VisitMut for Rewriter<'_> {
         if let Expr::Closure(closure) = expr {
             return self.closure(closure);
         }
-        if attributes(expr)
-            .and_then(|attrs| take_attribute(attrs, "no_poll"))
-            .is_some()
-        {
+        if attributes(expr).is_some_and(|attrs| self.take_marker(attrs, "no_poll")) {
             return self.no_poll(expr);
         }
         let descend = |this: &mut Self, expr: &mut Expr| visit_mut::visit_expr_mut(this, expr);

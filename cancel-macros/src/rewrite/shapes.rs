@@ -4,28 +4,24 @@
 //! needs no rewriting, and neither does `break`, even inside a macro: whatever leaves the inner
 //! loop falls through to a `break` of the outer one. Only the end of a strip goes round again.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
+use quote::quote_spanned;
 use syn::spanned::Spanned;
-use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile, Lifetime, Pat, Stmt};
+use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile, Ident, Lifetime, Pat, Stmt};
 
 use super::attributes;
+use super::loops::keyword;
 use crate::analysis::Counter;
-use crate::names::hygienic;
+use crate::names::{hygienic, near};
 
 /// Replaces `expr` by a block of `contents`, which takes over its outer attributes.
 pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     let mut inner = std::mem::replace(expr, Expr::PLACEHOLDER);
     let is_outer = |attr: &mut syn::Attribute| matches!(attr.style, AttrStyle::Outer);
     let attrs = attributes(&mut inner).map(|attrs| attrs.extract_if(.., is_outer).collect());
-    let place = match &inner {
-        Expr::ForLoop(looped) => looped.for_token.span,
-        Expr::While(looped) => looped.while_token.span,
-        Expr::Loop(looped) => looped.loop_token.span,
-        other => other.span(),
-    };
+    let brace_token = syn::token::Brace(near(keyword(&inner)));
     // The contents are not parsed again, or a nest would be parsed once for each level.
     let contents = Stmt::Expr(Expr::Verbatim(contents(inner)), None);
-    let brace_token = syn::token::Brace(Span::mixed_site().located_at(place));
     let block = syn::Block {
         brace_token,
         stmts: vec![contents],
@@ -57,31 +53,35 @@ pub fn strips(
     let ExprForLoop {
         attrs,
         label,
+        for_token,
         pat,
         expr,
         body,
         ..
     } = looped;
-    let span = expr.span();
-    let iter = quote::quote_spanned!(span=> ::core::iter::IntoIterator::into_iter);
+    // rustc reports only one of the errors that share a span, so all uses of the iterator,
+    // `identity` among them, have one.
+    let at = near(expr.span());
+    let [outer, inner] = ["loop", "while"].map(|word| Ident::new(word, near(for_token.span)));
     let attrs = attrs.iter().map(|attr| &attr.meta);
     // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
     let check = (!is_irrefutable(&pat))
-        .then(|| hygienic!(#[allow(unused)] if false { for #pat in &mut __iter {} }));
+        .then(|| hygienic!(#[allow(unused)] if false { for #pat in __iter {} loop {} }));
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
-    hygienic! {
+    quote_spanned! {at=>
         #(#[#attrs])*
-        match #iter(#expr) {
-            mut __iter => {
+        match ::core::iter::IntoIterator::into_iter(::core::convert::identity(#expr)) {
+            __iter => {
                 #check
+                let mut __items = {
+                    #[allow(unused_imports)]
+                    use #rt::{AnyIter as _, HonestIter as _, SplitIter as _};
+                    (&&&#rt::Iter(&__iter)).kind().strips(__iter)
+                };
                 #setup
-                #strips: loop {
-                    let mut __strip = {
-                        #[allow(unused_imports)]
-                        use #rt::{AnyIter as _, TrustedIter as _};
-                        (&#rt::Iter(&__iter)).strip(&__pace)
-                    };
-                    #label while let ::core::option::Option::Some(#pat) = match __strip.step(&mut __iter) {
+                #strips: #outer {
+                    #rt::Strips::begin(&mut __items, &__pace);
+                    #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
                         #rt::Step::Next(__item) => __item,
                         #rt::Step::Rest => {
                             __pace.rest();
@@ -117,7 +117,11 @@ pub fn bounded(
     rt: &TokenStream,
 ) -> TokenStream {
     let ExprWhile {
-        attrs, label, body, ..
+        attrs,
+        label,
+        while_token,
+        body,
+        ..
     } = looped;
     let Counter {
         counter,
@@ -140,7 +144,7 @@ pub fn bounded(
         }));
         leaves_more.extend(hygienic!(|| (#comparison)));
     }
-    hygienic! {
+    quote_spanned! {near(while_token.span)=>
         #setup
         #(#[#attrs])*
         #strips: loop {

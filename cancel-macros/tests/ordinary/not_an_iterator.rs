@@ -4,3 +4,8 @@ use cancel_device::Cancel;
 pub fn number(_cancel: Cancel, n: u32) {
     for _ in n {}
 }
+
+#[cfg_attr(with, cancel_device::cancellable)]
+pub fn longer_expression(_cancel: Cancel, n: u32) {
+    for _ in n.count_ones() + 1 {}
+}

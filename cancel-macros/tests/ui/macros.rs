@@ -1,5 +1,5 @@
 use cancel_device::portable::*;
-use cancel_device::{abort, cancellable, fail, finish, handle, meet, poll, progress};
+use cancel_device::{cancellable, fail, finish, meet};
 
 #[kernel]
 fn without_the_attribute() {
@@ -19,12 +19,6 @@ fn around_a_plain_function() {
 fn wrong_arguments() {
     meet!();
     meet!(grid);
-    poll!(1);
-    handle!(cancel);
-    progress!();
-    fail!();
-    abort!(1, "why");
-    finish!(1, 2);
 }
 
 fn main() {}

@@ -6,10 +6,10 @@ use crate::{Effect, N, Runner, Trace, settings};
 
 const VARIANTS: [&str; 4] = ["", "every_1::", "every_3::", "block::"];
 const STRIPS: [u32; 4] = [1, 5, 64, 4096];
-/// Of so many polls, one is tried.
-const STRIDE: usize = 11;
+/// Of so many polls one is tried, unless they are far apart.
+const STRIDE: u32 = 7;
 /// The most polls that are tried.
-const STOPS: usize = 200;
+const STOPS: usize = 300;
 
 /// Checks promises 1 and 2 for each variant of the shape `name`, from a module of tests beside it.
 pub fn check(tests: &str, name: &str, plain: fn(&Trace)) {
@@ -33,16 +33,22 @@ pub fn check(tests: &str, name: &str, plain: fn(&Trace)) {
 
 /// A stop leaves a prefix, so no destructor ran; and no loop runs from end to end without one.
 fn check_stops(runner: &Runner, expected: &[Effect], name: &str) {
-    let mut reached = 0;
-    for poll in (0..).step_by(STRIDE).take(STOPS) {
-        let context = format!("{name} stopped at poll {poll}");
-        let (outcome, effects) = runner.run::<()>(settings(1, Some(poll)));
-        assert_prefix(&effects, expected, &context);
-        let gap = effects.len() - reached;
-        assert!(gap < N as usize, "{context}: {gap} effects after {reached}");
-        reached = effects.len();
-        if outcome.unwrap() == Outcome::Completed {
-            return assert_eq!(reached, expected.len(), "{context}");
+    let (mut poll, mut reached) = (0, 0);
+    for _ in 0..STOPS {
+        let try_after = |stride| {
+            let context = format!("{name} stopped at poll {}", poll + stride);
+            let (outcome, effects) = runner.run::<()>(settings(1, Some(poll + stride)));
+            assert_prefix(&effects, expected, &context);
+            let is_near = effects.len() - reached < N as usize;
+            is_near.then(|| (poll + stride, effects.len(), outcome.unwrap()))
+        };
+        let Some(next) = [STRIDE, 1].into_iter().find_map(try_after) else {
+            panic!("{name} does not poll for a long time after effect {reached}");
+        };
+        let outcome;
+        (poll, reached, outcome) = next;
+        if outcome == Outcome::Completed {
+            return assert_eq!(reached, expected.len(), "{name} was cut");
         }
     }
 }

@@ -18,7 +18,7 @@ pub struct Trace(RefCell<Vec<Effect>>);
 
 impl Trace {
     /// Records a value. The attribute takes this for a few instructions.
-    pub fn write(&self, value: impl Hash) {
+    pub fn write<T: Hash>(&self, value: T) {
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
         self.0.borrow_mut().push(Effect::Value(hasher.finish()));

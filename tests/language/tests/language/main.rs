@@ -19,5 +19,6 @@ mod shapes {
     mod counters;
     mod iterators;
     mod macros;
+    mod splits;
     mod temporaries;
 }

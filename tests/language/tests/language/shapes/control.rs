@@ -315,8 +315,19 @@ pub fn cfg_and_lints_on_statements(t: &Trace) {
     for unused in 0..N {
         t.write(0);
     }
+}
+
+#[cancellable]
+#[kernel]
+#[rustfmt::skip]
+pub fn inner_attributes_of_a_body(t: &Trace) {
+    for i in 0..N {
+        #![allow(unused_variables)]
+        let unused = t.pass(i);
+    }
     let mut i = 0;
     while i < N {
+        #![allow(unused_variables)]
         let unused = t.pass(i);
         i += 1;
     }
