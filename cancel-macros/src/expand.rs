@@ -1,13 +1,12 @@
 //! `#[cancellable]` from end to end: options, analysis, rewrite, and then the function's entry.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote_spanned};
-use syn::spanned::Spanned;
+use quote::ToTokens;
 use syn::visit_mut::VisitMut;
 use syn::{Error, FnArg, ItemFn, Lifetime};
 
 use crate::analysis::Scope;
-use crate::names::{device_crate, has, hygienic, near, parse_hygienic};
+use crate::names::{device_crate, has, hygienic, parse_hygienic};
 use crate::options::Options;
 use crate::rewrite::Rewriter;
 use crate::role::{Role, neither, slice_element};
@@ -53,11 +52,6 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
             let (polls, unless) = (outcome.polls, outcome.polls_unless);
             let polls = hygienic!(#polls #(|| !#unless)*);
             items = register(&function, &rt, &mode, &polls, &result);
-            if let Some(ty) = &options.result {
-                // Checks the size here, so that the error shows the user's type.
-                let tag = quote_spanned!(near(ty.span())=> __Tag::new::<#ty>(""));
-                items.extend(hygienic!(const _: () = { use #device::signature::TypeTag as __Tag; let _ = #tag; };));
-            }
             if !marked {
                 let error = neither(&function.sig).into_compile_error();
                 items.extend(hygienic!(#[cfg(target_arch = "nvptx64")] #error));
@@ -159,13 +153,35 @@ mod tests {
         sizes.sum()
     }
 
+    fn kernel(body: &str) -> TokenStream {
+        let source = format!("#[kernel] fn kernel(n: u32) {{ {body} }}");
+        expand(TokenStream::new(), syn::parse_str(&source).unwrap())
+    }
+
     /// The tokens in the expansion of `level`, nested `depth` times in the place of its `BODY`.
     fn size(level: &str, depth: usize) -> usize {
         let nest = (0..depth).fold("work(n);".to_owned(), |body, _| {
             level.replace("BODY", &body)
         });
-        let kernel = format!("#[kernel] fn nest(n: u32) {{ {nest} }}");
-        count(expand(TokenStream::new(), syn::parse_str(&kernel).unwrap()))
+        count(kernel(&nest))
+    }
+
+    #[test]
+    fn a_barrier_under_no_poll_asks_its_own_block_about_cuts() {
+        for (region, asks_block) in [
+            ("#[no_poll] { thread::sync_threads(); }", true),
+            (
+                "let f = #[no_poll] || { work(n); thread::sync_threads() };",
+                true,
+            ),
+            ("#[no_poll] { work(n); } thread::sync_threads();", false),
+        ] {
+            assert_eq!(
+                crate::names::mentions(kernel(region), "BLOCK"),
+                asks_block,
+                "{region}"
+            );
+        }
     }
 
     #[test]

@@ -11,6 +11,8 @@ mod ungroup;
 
 use proc_macro::TokenStream;
 
+use crate::names::hygienic;
+
 /// Makes a kernel, or a helper that it calls, stoppable.
 ///
 /// On a kernel, before or after `#[kernel]`, it polls at the entry and at the heads of `for`,
@@ -65,17 +67,26 @@ fn with_function(
     item: TokenStream,
     expand: impl FnOnce(syn::ItemFn) -> proc_macro2::TokenStream,
 ) -> TokenStream {
-    let message = match syn::parse(item.clone()) {
+    let here = |message| syn::Error::new(proc_macro2::Span::call_site(), message);
+    let tokens = item.clone().into();
+    // rustc does not lint the braces of a block that it knows to be a macro's argument.
+    let spelt_out =
+        ungroup::statements(&tokens).map(|item| hygienic!(#[allow(unused_braces)] #item));
+    let error = match syn::parse2(spelt_out.unwrap_or(tokens)) {
         Ok(syn::Item::Fn(mut function)) => {
-            ungroup::ungroup(&mut function);
+            ungroup::expressions(&mut function);
             return expand(function).into();
         }
         Ok(syn::Item::Verbatim(_)) if syn::parse::<syn::TraitItemFn>(item.clone()).is_ok() => {
-            "this function has no body: put the attribute on each implementation of it"
+            here("this function has no body: put the attribute on each implementation of it")
         }
+        // rustc may well accept this, and the attribute must not then do nothing.
+        Err(error) if ungroup::has_groups(item.clone().into()) => syn::Error::new(
+            error.span(),
+            format!("{error}: end each statement that a macro passes in with a `;`"),
+        ),
         Ok(syn::Item::Verbatim(_)) | Err(_) => return item,
-        Ok(_) => "this attribute goes on a function: put it on each kernel or method",
+        Ok(_) => here("this attribute goes on a function: put it on each kernel or method"),
     };
-    let error = syn::Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
-    TokenStream::from_iter([error.into(), item])
+    TokenStream::from_iter([error.into_compile_error().into(), item])
 }

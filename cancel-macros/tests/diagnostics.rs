@@ -26,11 +26,11 @@ fn ordinary_errors_read_as_they_do_without_the_attribute() {
 #[test]
 fn constants_that_are_out_of_range_give_the_fix() {
     let errors = errors(Path::new("tests/late/constants.rs"), "with");
-    for (fix, place) in [
+    for (fix, cause) in [
         ("give a number from 1 up", "every = ZERO"),
-        ("write a larger answer to a buffer", "result = [u8; 4097]"),
+        ("write a larger answer to a buffer", "[u8; 4097]"),
     ] {
-        assert!(errors.contains(fix) && errors.contains(place), "{errors}");
+        assert!(errors.contains(fix) && errors.contains(cause), "{errors}");
     }
 }
 

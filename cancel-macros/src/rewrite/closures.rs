@@ -14,6 +14,9 @@ impl Rewriter<'_> {
         let captures = marked || self.scope.may_capture_handle(closure);
         let facts = self.scope.facts_of_expr(&closure.body);
         let muted = self.place.muted || no_poll;
+        if no_poll {
+            self.shield_meetings(&closure.body);
+        }
         if captures {
             let may_run_unpolled = self.place.in_let && self.scope.facts.no_poll;
             let inside = Place {

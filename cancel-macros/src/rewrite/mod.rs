@@ -53,7 +53,7 @@ pub struct Outcome {
     pub polls: bool,
     /// Something does, too, unless all of these constants are true.
     pub polls_unless: Vec<TokenStream>,
-    /// A loop's `#[on_cut]` relies on the `block` option.
+    /// An `#[on_cut]` or a `#[no_poll]` relies on the `block` option.
     pub needs_block: bool,
 }
 
@@ -128,8 +128,15 @@ impl<'a> Rewriter<'a> {
         true
     }
 
+    /// Where threads meet under `#[no_poll]`, only a cut in their own block may make them leave.
+    fn shield_meetings(&mut self, unpolled: &Expr) {
+        let meets = self.scope.facts_of_expr(unpolled).meets;
+        self.outcome.needs_block |= meets && self.options.stop.is_none();
+    }
+
     /// Rewrites a loop or block under `#[no_poll]`.
     fn no_poll(&mut self, expr: &mut Expr) {
+        self.shield_meetings(expr);
         self.within(
             |place| (place.muted, place.saving, place.rebound) = (true, false, true),
             |this| this.visit_expr_mut(expr),
@@ -155,7 +162,7 @@ fn take_attribute(attrs: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
 }
 
 /// The attributes of the expressions that ours may stand on.
-pub fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
     Some(match expr {
         Expr::ForLoop(expr) => &mut expr.attrs,
         Expr::While(expr) => &mut expr.attrs,

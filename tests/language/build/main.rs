@@ -37,10 +37,12 @@ fn variants(source: &str) -> String {
         .replace("#[no_poll]", "")
         .replace("handle!()", "Cancel::NEVER");
     let every = |n| {
-        source.replace(
-            "#[cancellable]\n",
-            &format!("#[cancellable(every = {n})]\n"),
-        )
+        // The attribute on a closure follows other tokens, and takes no options.
+        let lines = source.lines().map(|line| match line.trim() {
+            "#[cancellable]" => format!("#[cancellable(every = {n})]\n"),
+            _ => format!("{line}\n"),
+        });
+        lines.collect::<String>()
     };
     let block = source.replace(KERNEL, "#[cancellable(block)]\n#[kernel]");
     let tests = source.lines().filter_map(|line| {

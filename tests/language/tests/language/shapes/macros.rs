@@ -113,4 +113,26 @@ generate! {
     }
 }
 
+macro_rules! sequence {
+    (fn $name:ident($t:ident: $trace:ty) $first:stmt, $second:stmt, $looped:expr, $block:block) => {
+        #[cancellable]
+        #[kernel]
+        pub fn $name($t: $trace) {
+            $first;
+            $second
+            $looped
+            $block
+            $t.write("end");
+        }
+    };
+}
+
+sequence! {
+    fn statements_that_a_macro_passes_in(t: &Trace)
+    let n: u32 = N,
+    let twice = n + n,
+    for i in 0..n { t.write(i) },
+    { while t.pass(t.len()) < twice {} }
+}
+
 variants!("macros.rs");
