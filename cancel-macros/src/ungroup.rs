@@ -15,9 +15,8 @@ pub fn statements(tokens: &TokenStream) -> Option<TokenStream> {
         let TokenTree::Group(group) = &trees[at] else {
             continue;
         };
-        let previous = at.checked_sub(1).map(|at| &trees[at]);
         // A macro's arguments are not parsed, and stay as rustc made them.
-        if is_punct(previous, '!') {
+        if matches!(&trees[..at], [.., TokenTree::Ident(_), bang] if is_punct(Some(bang), '!')) {
             continue;
         }
         let inner = statements(&group.stream());
