@@ -63,7 +63,9 @@ macro_rules! meet {
         this_needs_a_cancellable_function!().meet_lanes($mask)
     };
     ($($other:tt)*) => {
-        ::core::compile_error!("say who meets: `meet!(block)`, `meet!(warp)` or `meet!(lanes = mask)`")
+        ::core::compile_error!(
+            "say who meets: `meet!(block)`, `meet!(warp)` or `meet!(lanes = mask)`"
+        )
     };
 }
 

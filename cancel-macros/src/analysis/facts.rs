@@ -5,12 +5,17 @@ use syn::{Expr, Ident, Item, Macro};
 
 use super::calls::{Cooperation, MacroKind, is_cheap_function, is_cheap_method};
 use super::{name, peel};
+use crate::names::{ends_in, mentions};
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     /// A call or macro that may take any time.
     pub opaque: bool,
     pub loops: bool,
+    /// How deeply its loops nest.
+    pub height: u32,
+    /// An item, closure or macro of which a second copy would be another thing.
+    pub declares: bool,
     pub macros: bool,
     /// Something other than a loop or a plain barrier at which a thread may be cut.
     pub cuts: bool,
@@ -56,7 +61,9 @@ impl Facts {
 }
 
 impl<'ast> Visit<'ast> for Collector<'_> {
-    fn visit_item(&mut self, _: &'ast Item) {}
+    fn visit_item(&mut self, _: &'ast Item) {
+        self.facts.declares = true;
+    }
 
     fn visit_attribute(&mut self, attr: &'ast syn::Attribute) {
         self.facts.no_poll |= attr.path().is_ident("no_poll");
@@ -66,7 +73,13 @@ impl<'ast> Visit<'ast> for Collector<'_> {
     fn visit_expr(&mut self, expr: &'ast Expr) {
         let facts = &mut self.facts;
         match expr {
-            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => facts.loops = true,
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {
+                facts.loops = true;
+                let beside = std::mem::take(&mut facts.height);
+                visit::visit_expr(self, expr);
+                self.facts.height = beside.max(self.facts.height + 1);
+                return;
+            }
             Expr::Assign(_) => facts.assigns = true,
             Expr::Break(_) => facts.breaks = true,
             Expr::Continue(_) => facts.continues = true,
@@ -87,10 +100,10 @@ impl<'ast> Visit<'ast> for Collector<'_> {
                 facts.meets |= before.meets;
                 facts.loops |= before.loops;
                 facts.cuts |= before.cuts;
-                facts.opaque = true;
+                (facts.opaque, facts.declares) = (true, true);
                 return;
             }
-            Expr::Const(_) => return,
+            Expr::Const(_) | Expr::Async(_) => return facts.declares = true,
             _ => {}
         }
         visit::visit_expr(self, expr);
@@ -99,6 +112,7 @@ impl<'ast> Visit<'ast> for Collector<'_> {
     fn visit_macro(&mut self, mac: &'ast Macro) {
         let facts = &mut self.facts;
         facts.macros = true;
+        facts.declares |= ends_in(&mac.path, "asm") || mentions(mac.tokens.clone(), "static");
         if let Some(cooperation) = Cooperation::of_macro(mac) {
             facts.meet(cooperation);
         }
@@ -109,7 +123,7 @@ impl<'ast> Visit<'ast> for Collector<'_> {
             MacroKind::Lends => facts.lend(),
             MacroKind::Unknown => {
                 facts.lend();
-                (facts.breaks, facts.continues) = (true, true);
+                (facts.breaks, facts.continues, facts.declares) = (true, true, true);
             }
         }
     }

@@ -91,6 +91,20 @@ impl Scope {
         })
     }
 
+    /// Whether the block indexes something that may be an array in registers.
+    pub fn indexes_array(&self, block: &Block) -> bool {
+        struct Finder<'a>(&'a Scope, bool);
+        impl<'ast> Visit<'ast> for Finder<'_> {
+            fn visit_expr_index(&mut self, index: &'ast syn::ExprIndex) {
+                self.1 |= !name(&index.expr).is_some_and(|name| self.0.slices.contains(name));
+                visit::visit_expr_index(self, index);
+            }
+        }
+        let mut finder = Finder(self, false);
+        finder.visit_block(block);
+        finder.1
+    }
+
     /// The helper's `Cancel` parameter, if that name means nothing else in the function and is never
     /// assigned.
     pub fn sole_handle(&self) -> Option<&Ident> {

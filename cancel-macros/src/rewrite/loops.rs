@@ -9,6 +9,9 @@ use super::{Rewriter, attributes, shapes, take_attribute};
 use crate::analysis::{Counter, Facts, Measure, halves};
 use crate::names::{hygienic, mentions, near, parse_hygienic};
 
+/// Only the innermost levels of a nest get a copy, so that the expansion grows linearly with its depth.
+const COPIED_LEVELS: u32 = 2;
+
 /// The body of a loop.
 pub(super) fn body(looped: &mut Expr) -> &mut Block {
     match looped {
@@ -87,6 +90,7 @@ impl Rewriter<'_> {
         let rt = self.rt;
         match &self.options.every {
             Some(every) => hygienic!(#rt::Body::every::<{ #every }>()),
+            None if facts.meets => hygienic!(#rt::Body::Meets),
             None if facts.opaque || facts.loops => hygienic!(#rt::Body::Opaque),
             None => hygienic!(#rt::Body::Plain),
         }
@@ -97,11 +101,12 @@ impl Rewriter<'_> {
         let cost = self.cost(facts);
         let exempts = !self.options.polls_every_head();
         // Short loops must stay unrollable, or the arrays that they index leave the registers.
-        let may_skip = exempts && (!facts.opaque || self.place.nested);
+        let may_skip =
+            exempts && (!facts.opaque || self.place.nested || scope.indexes_array(body(looped)));
         let mut measure = None;
         let mut counter = None;
         match &*looped {
-            Expr::ForLoop(looped) if exempts => measure = Measure::of_loop(looped, scope, rt),
+            Expr::ForLoop(looped) if may_skip => measure = Measure::of_loop(looped, scope, rt),
             Expr::While(tested) if exempts => {
                 let is_constant = |stmt| Measure::of_stmt(stmt, scope, rt).is_some();
                 if may_skip && halves(tested, scope) && tested.body.stmts.iter().all(is_constant) {
@@ -112,7 +117,7 @@ impl Rewriter<'_> {
             _ => {}
         }
         match &measure {
-            Some(measure) if may_skip && measure.is_literal => {
+            Some(measure) if measure.is_literal => {
                 self.outcome.polls_unless.push(measure.is_short.clone());
             }
             _ => self.outcome.polls = true,
@@ -124,15 +129,20 @@ impl Rewriter<'_> {
             |this| this.interior(looped, true),
         );
 
-        let mut setup = match &short {
+        // An inner loop is mostly shorter than a strip, and then runs a copy that is as it was written.
+        let is_inner = self.place.nested || !self.is_kernel;
+        let has_copy =
+            is_inner && short.is_none() && !facts.declares && facts.height < COPIED_LEVELS;
+        let copy = has_copy.then(|| shapes::Copy {
+            body: body(looped).clone(),
+            len: hygienic!(#cost.first_len(__cancel)),
+        });
+
+        let setup = match &short {
             Some(short) => hygienic!(let mut __pace = #rt::Pace::unless(#short, __cancel, #cost);),
             None => hygienic!(let mut __pace = #rt::Pace::new(__cancel, #cost);),
         };
         let mut head = Vec::new();
-        if let Some(short) = short.filter(|_| !may_skip) {
-            setup.extend(hygienic!(let mut __light = #rt::Pace::unless(!#short, __cancel, #cost);));
-            head.push(parse_hygienic!(__light.tick_lightly();));
-        }
         if rebinds {
             head.extend(self.bind(&hygienic!(__pace.within(__cancel))));
         }
@@ -149,9 +159,11 @@ impl Rewriter<'_> {
         self.labels += 1;
         let strips = Lifetime::new(&format!("'__strips{}", self.labels), near(keyword(looped)));
         shapes::wrap(looped, |looped| match (looped, counter) {
-            (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &strips, &setup, rt),
+            (Expr::ForLoop(looped), _) if splits => {
+                shapes::strips(looped, copy, &strips, &setup, rt)
+            }
             (Expr::While(looped), Some(counter)) if splits => {
-                shapes::bounded(looped, &counter, &strips, &setup, rt)
+                shapes::bounded(looped, copy, &counter, &strips, &setup, rt)
             }
             (looped, _) => hygienic!(#setup #looped),
         });

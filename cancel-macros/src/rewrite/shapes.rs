@@ -1,6 +1,6 @@
 //! The code around a loop that is split into strips.
 //!
-//! The body is emitted once, inside an inner `while` that carries the user's label. So `continue`
+//! The body stands inside an inner `while` that carries the user's label. So `continue`
 //! needs no rewriting, and neither does `break`, even inside a macro: whatever leaves the inner
 //! loop falls through to a `break` of the outer one. Only the end of a strip goes round again.
 
@@ -43,9 +43,16 @@ pub fn prepend(expr: &mut Expr, stmts: Vec<Stmt>) {
     }
 }
 
+/// A second copy of a loop's body, for runs of at most `len` iterations. Those need no poll.
+pub struct Copy {
+    pub body: syn::Block,
+    pub len: TokenStream,
+}
+
 /// A `for` loop in strips of items. `strips` labels the outer loop.
 pub fn strips(
     looped: ExprForLoop,
+    copy: Option<Copy>,
     strips: &Lifetime,
     setup: &TokenStream,
     rt: &TokenStream,
@@ -67,28 +74,34 @@ pub fn strips(
     // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
     let check = (!is_irrefutable(&pat))
         .then(|| hygienic!(#[allow(unused)] if false { for #pat in __iter {} loop {} }));
+    let copy = copy.map(|Copy { body, len }| {
+        quote_spanned!(at=> if __kind.fits(&__iter, #len) { #label #for_token #pat in __iter #body } else)
+    });
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
     quote_spanned! {at=>
         #(#[#attrs])*
         match ::core::iter::IntoIterator::into_iter(::core::convert::identity(#expr)) {
             __iter => {
                 #check
-                let mut __items = {
+                let __kind = {
                     #[allow(unused_imports)]
                     use #rt::{AnyIter as _, HonestIter as _, SplitIter as _};
-                    (&&&#rt::Iter(&__iter)).kind().strips(__iter)
+                    (&&&#rt::Iter(&__iter)).kind()
                 };
-                #setup
-                #strips: #outer {
-                    #rt::Strips::begin(&mut __items, &__pace);
-                    #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
-                        #rt::Step::Next(__item) => __item,
-                        #rt::Step::Rest => {
-                            __pace.rest();
-                            continue #strips;
-                        }
-                    } #body
-                    break;
+                #copy {
+                    let mut __items = __kind.strips(__iter);
+                    #setup
+                    #strips: #outer {
+                        #rt::Strips::begin(&mut __items, &__pace);
+                        #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
+                            #rt::Step::Next(__item) => __item,
+                            #rt::Step::Rest => {
+                                __pace.rest();
+                                continue #strips;
+                            }
+                        } #body
+                        break;
+                    }
                 }
             }
         };
@@ -111,6 +124,7 @@ fn is_irrefutable(pat: &Pat) -> bool {
 /// A `while` loop in strips that end at a value of its counter.
 pub fn bounded(
     looped: ExprWhile,
+    copy: Option<Copy>,
     counter: &Counter,
     strips: &Lifetime,
     setup: &TokenStream,
@@ -120,6 +134,7 @@ pub fn bounded(
         attrs,
         label,
         while_token,
+        cond,
         body,
         ..
     } = looped;
@@ -144,25 +159,37 @@ pub fn bounded(
         }));
         leaves_more.extend(hygienic!(|| (#comparison)));
     }
-    quote_spanned! {near(while_token.span)=>
-        #setup
-        #(#[#attrs])*
-        #strips: loop {
+    let at = near(while_token.span);
+    let on_counter = |call| {
+        quote_spanned!(at=> {
+            #[allow(unused_imports)]
+            use #rt::{AnyCounter as _, IntCounter as _};
             #[allow(static_mut_refs)]
-            let mut __strip = {
-                #[allow(unused_imports)]
-                use #rt::{AnyCounter as _, IntCounter as _};
-                (&#rt::Counter(&#counter, &(#end), &(#step))).strip(&__pace)
-            };
-            #label while if __strip.admits(&#counter) {
-                #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
-            } else if #leaves_more {
-                __pace.rest();
-                continue #strips;
-            } else {
-                #((#before) &&)* false
-            } #body
-            break;
-        }
+            let __answer = (&#rt::Counter(&#counter, &(#end), &(#step))).#call;
+            __answer
+        })
+    };
+    let strip = on_counter(quote_spanned!(at=> strip(&__pace)));
+    let copy = copy.map(|Copy { body, len }| {
+        let fits = on_counter(quote_spanned!(at=> fits(#len)));
+        quote_spanned!(at=> if #fits { #label #while_token #cond #body } else)
+    });
+    quote_spanned! {at=>
+        #(#[#attrs])*
+        let () = #copy {
+            #setup
+            #strips: loop {
+                let mut __strip = #strip;
+                #label while if __strip.admits(&#counter) {
+                    #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
+                } else if #leaves_more {
+                    __pace.rest();
+                    continue #strips;
+                } else {
+                    #((#before) &&)* false
+                } #body
+                break;
+            }
+        };
     }
 }
