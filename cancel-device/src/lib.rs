@@ -21,7 +21,8 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(asm_experimental_arch, const_type_name)
+    feature(asm_experimental_arch, cold_path, const_type_name),
+    allow(stable_features)
 )]
 // cuda_builder adds a `no_std` of its own.
 #![cfg_attr(target_arch = "nvptx64", allow(unused_attributes))]

@@ -48,14 +48,21 @@ impl<R> Cancel<R> {
     /// A barrier that tells all threads alike whether one was cut, or is `stopped` now.
     #[inline(always)]
     pub fn block_must_leave(self, stopped: bool) -> bool {
-        sys::barrier_count(!stopped) != grid::block_size()
-            && sys::barrier_count(stopped || self.link.block_was_told()) != 0
+        sys::barrier_count(!stopped) != grid::block_size() && self.block_was_cut(stopped)
+    }
+
+    /// The second barrier, after one that came up short.
+    #[inline(always)]
+    pub(crate) fn block_was_cut(self, stopped: bool) -> bool {
+        sys::rarely();
+        sys::barrier_count(stopped || self.link.block_was_told()) != 0
     }
 
     /// As [`Self::block_must_leave`], for the lanes in `mask`.
     #[inline(always)]
     pub fn lanes_must_leave(self, mask: u32, stopped: bool) -> bool {
         sys::ballot(mask, !stopped) != mask && {
+            sys::rarely();
             // A vote orders no memory, and invariant 3 of `crate::stop` needs the load to follow it.
             sys::fence_block();
             sys::ballot(mask, stopped || self.link.block_was_told()) != 0

@@ -70,6 +70,7 @@ impl Link {
         if (stopped != launch.epoch) & (now.wrapping_sub(refreshed_at) < launch.timing.lease) {
             return Some(false);
         }
+        sys::rarely();
         if stopped == launch.epoch || !may_refresh() {
             return Some(stopped == launch.epoch);
         }
@@ -101,8 +102,11 @@ impl Link {
         if stopped == launch.epoch {
             return true;
         }
-        age >= launch.timing.relay_due
-            && once_per_warp(|| self.relay(relayed_at, now) && signalled())
+        if age < launch.timing.relay_due {
+            return false;
+        }
+        sys::rarely();
+        once_per_warp(|| self.relay(relayed_at, now) && signalled())
     }
 
     /// Reads the host's signal, unless another warp is first (invariant 4).

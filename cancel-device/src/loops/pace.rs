@@ -1,7 +1,8 @@
 //! How often a loop polls: it runs in strips, whose length follows the GPU's clock.
 
 use crate::handle::Cancel;
-use crate::sys;
+use crate::signature::mark;
+use crate::{grid, sys};
 
 /// The longest strip. It bounds the wait when iterations suddenly turn costly.
 const MAX_LEN: u32 = 4096;
@@ -58,6 +59,8 @@ pub struct Pace {
     since: u32,
     /// What remains of the strip, in loops that count with [`Pace::tick`].
     left: u32,
+    /// The same, in loops that count with [`Pace::tick_together`].
+    met: u32,
 }
 
 impl Pace {
@@ -77,6 +80,7 @@ impl Pace {
             len,
             since,
             left,
+            met: 0,
         }
     }
 
@@ -128,6 +132,7 @@ impl Pace {
             return self.on_the_beat();
         }
         if self.left == 0 {
+            sys::rarely();
             if self.must_leave() {
                 return true;
             }
@@ -135,6 +140,67 @@ impl Pace {
         }
         self.left -= 1;
         false
+    }
+
+    /// As [`Pace::tick`], for a loop whose every iteration the whole block runs together, and in
+    /// which no thread can be cut. The block meets once a strip, so that the loop's own barriers
+    /// need not count heads. For that its threads vote on one length.
+    #[inline(always)]
+    pub fn tick_together(&mut self) {
+        // The first head has a meeting too, for threads that were cut before the loop.
+        if self.met == 0 {
+            sys::rarely();
+            self.rest_together();
+            self.met = self.len;
+        }
+        self.met -= 1;
+    }
+
+    #[inline(always)]
+    fn rest_together(&mut self) {
+        let Cancel { link, polls, .. } = &self.cancel;
+        let timing = &link.launch.timing;
+        let has_run = core::mem::take(&mut self.left) == 0 && *polls;
+        let now = if *polls { sys::clock(self.len) } else { 0 };
+        let took = if has_run {
+            now.wrapping_sub(self.since)
+        } else {
+            timing.short
+        };
+        let stopped = has_run && !self.is_ramping(took) && link.poll(now);
+        let is_steady = took.wrapping_sub(timing.short) <= timing.window;
+        if sys::barrier_count(is_steady && !stopped) != grid::block_size() {
+            if self.cancel.block_was_cut(stopped) {
+                link.leave();
+            }
+            // The longest time that any thread took, as closely as `resize` needs it.
+            let votes = |limit| sys::barrier_count(took >= limit) != 0;
+            let took = match votes(timing.short / 2) {
+                false if votes(timing.tiny) => timing.tiny,
+                false => 0,
+                true if votes(timing.short + timing.window) => {
+                    if votes(timing.short * 4) {
+                        u32::MAX
+                    } else {
+                        timing.short * 2
+                    }
+                }
+                true => {
+                    if votes(timing.short) {
+                        timing.short
+                    } else {
+                        timing.short / 2
+                    }
+                }
+            };
+            if has_run && took != timing.short {
+                self.resize(took, 0);
+            }
+        }
+        sys::mark::<{ mark::BLOCK_WHOLE }>();
+        if self.cancel.polls {
+            self.since = sys::clock(0);
+        }
     }
 
     /// Polls once in each beat of the SM's clock.
@@ -151,6 +217,7 @@ impl Pace {
         if took < beat {
             return false;
         }
+        sys::rarely();
         // Each SM beats at another time, so that one of them soon relays a signal.
         let phase = sys::sm().wrapping_mul(0x9e37_79b1) >> 8;
         self.since = now.wrapping_sub(now.wrapping_add(phase) & (beat - 1));
@@ -170,24 +237,40 @@ impl Pace {
             return link.poll(now);
         }
         let took = now.wrapping_sub(core::mem::replace(&mut self.since, now));
-        let (timing, len) = (&link.launch.timing, self.len);
+        let timing = &link.launch.timing;
         if took.wrapping_sub(timing.short) > timing.window {
-            // Steps are small, since the scheduler favours a warp for a while and then passes it
-            // over. They vary with the clock's low bits, so that warps do not all poll at once.
-            let ramps = took < timing.tiny && len < MAX_LEN;
-            let eighths = match took {
-                _ if ramps => 40 + (now & 31),
-                _ if took < timing.short => 9 + (now & 1),
-                _ if took / 4 < timing.short => 7,
-                _ => 4,
-            };
-            let len = ((len * eighths + if eighths > 8 { 7 } else { 0 }) / 8).clamp(1, MAX_LEN);
-            // A round length runs wholly in the unrolled part of the loop.
-            self.len = if len < 128 { len } else { len & !15 };
+            let ramps = self.is_ramping(took);
+            self.resize(took, now);
             if ramps {
                 return false;
             }
         }
-        link.poll(now)
+        let stopped = self.cancel.link.poll(now);
+        // A poll that was slow must not shorten the next strip, or polls would breed.
+        self.since = sys::clock(0);
+        stopped
+    }
+
+    /// Whether the strip was so short that a poll can wait for the next, which is longer.
+    #[inline(always)]
+    fn is_ramping(&self, took: u32) -> bool {
+        took < self.cancel.link.launch.timing.short / 2 && self.len < MAX_LEN
+    }
+
+    /// Near the right length the steps are small, since the scheduler favours a warp for a while
+    /// and then passes it over. They vary with `noise`, so that warps do not all poll at once.
+    #[inline(always)]
+    fn resize(&mut self, took: u32, noise: u32) {
+        let timing = &self.cancel.link.launch.timing;
+        let eighths = match took {
+            _ if took < timing.tiny => 40 + (noise & 31),
+            _ if took < timing.short / 2 => 16,
+            _ if took < timing.short => 9 + (noise & 1),
+            _ if took / 4 < timing.short => 7,
+            _ => 4,
+        };
+        let len = ((self.len * eighths + if eighths > 8 { 7 } else { 0 }) / 8).clamp(1, MAX_LEN);
+        // A round length runs wholly in the unrolled part of the loop.
+        self.len = if len < 128 { len } else { len & !15 };
     }
 }

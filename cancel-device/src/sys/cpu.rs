@@ -233,6 +233,7 @@ pub use self::breathe as sleep;
 
 // These write hints into the PTX, and there is none here.
 pub fn keep_rolled() {}
+pub fn rarely() {}
 pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     pointer
 }

@@ -304,6 +304,13 @@ pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     same as *mut T
 }
 
+/// Moves the code that follows out of the way of the loop around it.
+#[inline(always)]
+#[allow(clippy::incompatible_msrv, reason = "a feature gate covers it")]
+pub fn rarely() {
+    core::hint::cold_path();
+}
+
 /// Keeps a cold loop from being unrolled.
 #[inline(always)]
 pub fn keep_rolled() {

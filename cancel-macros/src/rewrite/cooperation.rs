@@ -32,6 +32,24 @@ impl Rewriter<'_> {
         }
     }
 
+    /// `Some` if the whole block runs each iteration of a loop with this body together, and no
+    /// thread can be cut within one, with the terms on which that depends.
+    pub(super) fn runs_together(&mut self, body: &Block) -> Option<TokenStream> {
+        if self.place.forked || self.options.every.is_some() || !body.stmts.iter().any(is_barrier) {
+            return None;
+        }
+        let terms = self.within(
+            |place| place.nested = true,
+            |this| {
+                body.stmts
+                    .iter()
+                    .map(|stmt| this.is_uncut(stmt))
+                    .collect::<Option<Vec<_>>>()
+            },
+        )?;
+        Some(hygienic!(true #(#terms)*))
+    }
+
     /// `Some` if no thread can be cut in the statement, with the terms on which that depends.
     fn is_uncut(&self, stmt: &Stmt) -> Option<TokenStream> {
         let facts = self.scope.facts_of(std::slice::from_ref(stmt));
@@ -39,7 +57,9 @@ impl Rewriter<'_> {
         // Then even a call with a cheap name may poll.
         let whole = self.scope.facts;
         let callees_poll = whole.lends || whole.cuts_in_closure || self.options.handle.is_some();
-        if facts.opaque || facts.cuts || jumps || callees_poll {
+        // A helper may have been given a closure that polls, and an outermost loop polls around a call.
+        let calls_poll = facts.opaque && (!self.is_kernel || facts.loops && !self.place.nested);
+        if calls_poll || facts.cuts || jumps || callees_poll {
             None
         } else if !facts.loops {
             Some(hygienic!())

@@ -124,8 +124,21 @@ impl Rewriter<'_> {
         }
         let short = measure.map(|measure| measure.is_short);
         let rebinds = facts.loops || facts.macros || facts.lends;
+        let is_simple =
+            restarting_condition(looped).is_none() && self.place.settled.is_none() && !facts.cuts;
+        let together = is_simple
+            .then(|| self.runs_together(body(looped)))
+            .flatten();
+        let cost = if together.is_some() {
+            hygienic!(#rt::Body::Opaque)
+        } else {
+            cost
+        };
         self.within(
-            |place| place.rebound |= rebinds,
+            |place| {
+                place.rebound |= rebinds;
+                place.settled = place.settled.take().or(together.clone());
+            },
             |this| this.interior(looped, true),
         );
 
@@ -152,6 +165,8 @@ impl Rewriter<'_> {
         let splits = exempts && !may_meet && (is_for || counter.is_some());
         if let Some(condition) = restarting_condition(looped) {
             *condition = Expr::Verbatim(hygienic!({ __pace.tick(); true } && #condition));
+        } else if together.is_some() {
+            head.insert(0, parse_hygienic!(__pace.tick_together();));
         } else if !splits {
             head.insert(0, parse_hygienic!(__pace.tick();));
         }
