@@ -57,13 +57,3 @@ macro_rules! int {
 
 int!(u8: u8, u16: u16, u32: u32, u64: u64, u128: u128, usize: usize);
 int!(i8: u8, i16: u16, i32: u32, i64: u64, i128: u128, isize: usize);
-
-macro_rules! mark {
-    ($name:ident: $($type:ty)*) => {
-        pub trait $name {}
-        $(impl $name for $type {})*
-    };
-}
-
-mark!(UpTo32Bits: u8 u16 u32 i8 i16 i32);
-mark!(UpTo64Bits: u8 u16 u32 u64 usize i8 i16 i32 i64 isize);

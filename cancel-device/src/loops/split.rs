@@ -4,9 +4,9 @@ use core::iter::{Copied, Enumerate, Rev, Skip, StepBy, Take};
 use core::ops::{Range, RangeInclusive};
 use core::slice;
 
-use super::int::{Int, UpTo32Bits, UpTo64Bits};
+use super::int::Int;
 use super::pace::Pace;
-use super::strip::{Step, Strips};
+use super::strip::{ByCountdown, Countdown, Step, Strips};
 
 /// An iterator with no effects, whose items can be made in strips with one exit each.
 pub trait Splits: Iterator {
@@ -110,29 +110,63 @@ impl<T: Int> Strips for Progression<T> {
     }
 }
 
-/// `step_by` hides its step, but two items give it away. The length is exact for ranges of fewer
-/// than 2^64 items, so the types that have longer ones are left out.
-macro_rules! stepped {
-    ($($range:ident: $bound:path;)*) => {$(
-        impl<T: Int + $bound> Splits for StepBy<$range<T>>
+/// Evenly spaced integers, from a range that may have too many to count in a `usize`.
+///
+/// Which of the two it is depends on the integer type alone, and so folds away. That must not
+/// decide whether [`Splits`] applies: the loop's body may infer the type only later.
+pub enum Spaced<I: Iterator> {
+    Counted(Progression<I::Item>),
+    Uncounted(Countdown<I, true>),
+}
+
+impl<I: Iterator<Item: Int>> Strips for Spaced<I> {
+    type Item = I::Item;
+
+    #[inline(always)]
+    fn begin(&mut self, pace: &Pace) {
+        match self {
+            Self::Counted(items) => items.begin(pace),
+            Self::Uncounted(items) => items.begin(pace),
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Step<I::Item> {
+        match self {
+            Self::Counted(items) => items.step(),
+            Self::Uncounted(items) => items.step(),
+        }
+    }
+}
+
+/// An adaptor hides its step, but two items give it away. The length is exact for integers of up
+/// to so many bytes.
+macro_rules! spaced {
+    ($($type:ty: $bytes:literal;)*) => {$(
+        impl<T: Int> Splits for $type
         where
             Self: Iterator<Item = T>,
         {
-            type Strips = Progression<T>;
+            type Strips = Spaced<Self>;
 
             #[inline(always)]
-            fn split(mut self) -> Progression<T> {
+            fn split(mut self) -> Spaced<Self> {
+                if size_of::<T>() > $bytes {
+                    return Spaced::Uncounted(ByCountdown.strips(self));
+                }
                 let len = self.size_hint().0;
                 let first = self.next().unwrap_or(T::ONE);
-                Progression::new(first, self.next().unwrap_or(first).minus(first), len)
+                let step = self.next().unwrap_or(first).minus(first);
+                Spaced::Counted(Progression::new(first, step, len))
             }
         }
     )*};
 }
 
-stepped! {
-    Range: UpTo64Bits;
-    RangeInclusive: UpTo32Bits;
+spaced! {
+    Rev<Range<T>>: 8;
+    StepBy<Range<T>>: 8;
+    StepBy<RangeInclusive<T>>: 4;
 }
 
 /// An inclusive range, whose end may be its type's greatest value.
@@ -237,8 +271,6 @@ macro_rules! seekable {
         }
     )*};
 }
-
-impl<T: Int + UpTo64Bits> Seekable for Range<T> where Self: DoubleEndedIterator {}
 
 seekable! {
     [T] slice::Iter<'_, T>;

@@ -92,4 +92,28 @@ pub fn slices_of_nothing(t: &Trace) {
     }
 }
 
+#[cancellable]
+#[kernel]
+pub fn item_types_that_the_body_decides(t: &Trace) {
+    let values = [7u8; 600];
+    for i in (0..=500).step_by(2) {
+        t.write(values[i]);
+    }
+    for (k, i) in (0..250).enumerate() {
+        t.write::<(usize, u64)>((k, i));
+    }
+    for i in (0..300).skip(50) {
+        t.write::<i64>(i);
+    }
+    for i in (0..300).take(250) {
+        t.write::<u64>(i);
+    }
+    for i in (0..250).rev() {
+        t.write::<u128>(i);
+    }
+    for i in (0..500).step_by(2) {
+        t.write::<i128>(i);
+    }
+}
+
 variants!("splits.rs");
