@@ -3,12 +3,19 @@
 //! A test of behaviour on a device is written once, against `rig`. It runs on the CPU executor
 //! without features, and on a GPU with the feature `gpu`, where it is ignored unless asked for.
 
+mod child;
+mod mailbox;
+
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use cancel_host::Result;
 use rig::{Device, Kernels, Module, Stream};
 pub use test_kernels as kernels;
+
+pub use self::child::{Ended, in_child, isolated};
+pub use self::mailbox::Mailbox;
 
 /// No test takes nearly this long unless it hangs.
 const HANG: Duration = Duration::from_secs(rig::sized(120, 900));
@@ -33,6 +40,9 @@ impl Bench {
                 std::process::abort();
             }
         });
+        // Keeps the context from one test to the next, since creating it takes longer than most.
+        static KEPT: OnceLock<Result<Device>> = OnceLock::new();
+        KEPT.get_or_init(Device::first);
         let device = Device::first()?;
         let module = device.load(Kernels::Tests)?;
         Ok(Self {
@@ -57,5 +67,15 @@ pub fn spin_for(time: Duration) {
     let start = Instant::now();
     while start.elapsed() < time {
         std::thread::yield_now();
+    }
+}
+
+/// Returns once `condition` holds, and panics if that takes so long that it never will.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < HANG / 12, "it never happened");
+        std::thread::sleep(Duration::from_micros(200));
     }
 }

@@ -1,0 +1,58 @@
+//! What only a GPU has: a driver, contexts, modules, and the libraries over them.
+
+mod contexts;
+mod modules;
+mod signals;
+mod through_cudarc;
+
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
+use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
+use rig::Kernels;
+
+/// A plain kernel that multiplies the global `host_total` by the constant `host_factor`.
+const SCALE: &str = "
+.visible .global .align 4 .u32 host_total;
+.visible .const .align 4 .u32 host_factor;
+.visible .entry host_scale()
+{
+    .reg .u32 %r<3>;
+    ld.global.u32 %r1, [host_total];
+    ld.const.u32 %r2, [host_factor];
+    mul.lo.u32 %r1, %r1, %r2;
+    st.global.u32 [host_total], %r1;
+    ret;
+}
+";
+
+fn ptx_with_globals() -> Result<String> {
+    Ok(format!("{}{SCALE}", rig::ptx(Kernels::Tests)?))
+}
+
+/// [`ptx_with_globals`], assembled for the first GPU by the ptxas that `CANCEL_PTXAS` names.
+fn cubin() -> Result<&'static [u8]> {
+    static CUBIN: OnceLock<Vec<u8>> = OnceLock::new();
+    if let Some(cubin) = CUBIN.get() {
+        return Ok(cubin);
+    }
+    let ptxas = std::env::var_os("CANCEL_PTXAS").context("set CANCEL_PTXAS to a ptxas")?;
+    let gpu = cust::device::Device::get_device(0)?;
+    let (major, minor) = (
+        gpu.get_attribute(ComputeCapabilityMajor)?,
+        gpu.get_attribute(ComputeCapabilityMinor)?,
+    );
+    let folder = tempfile::tempdir()?;
+    let [source, cubin] = ["tests.ptx", "tests.cubin"].map(|name| folder.path().join(name));
+    std::fs::write(&source, ptx_with_globals()?)?;
+    let status = Command::new(ptxas)
+        .arg(format!("-arch=sm_{major}{minor}"))
+        .arg(source)
+        .arg("-o")
+        .arg(&cubin)
+        .status()?;
+    ensure!(status.success(), "ptxas ended with {status}");
+    let cubin = std::fs::read(cubin)?;
+    Ok(CUBIN.get_or_init(|| cubin))
+}
