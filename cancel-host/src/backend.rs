@@ -58,7 +58,7 @@ pub trait Device: Send + Sync {
     fn cycles_per_us(&self) -> u32;
 }
 
-/// A point in a queue. An error means that nothing before it is running any longer.
+/// A point in a queue. An error means that there is nothing left to wait for.
 pub trait Fence: Send + Sync {
     fn is_passed(&self) -> Result<bool>;
     fn wait(&self) -> Result<()>;

@@ -2,7 +2,8 @@
 //!
 //! A [`Job`](crate::Job) takes cudarc's `Arc<CudaStream>`. Arguments are `DeviceRepr` values, and
 //! `&` or `&mut` of a `CudaSlice` or a view, which pass its pointer. cudarc orders their use across
-//! streams as it does for its own launches.
+//! streams as it does for its own launches. A [`Graph`](crate::Graph) cannot hold the events that it
+//! does this with: in a capture pass device pointers, or turn the context's event tracking off.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use cudarc::nvrtc::Ptx;
 
 use crate::args::{Args, ByValue};
 use crate::backend::{Queue, downcast};
-use crate::gpu::{GpuStream, Kernels, Native, driver_error};
+use crate::gpu::{GpuStream, Kernels, Native, error_of};
 use crate::{Arg, Error, Kernel, Result, Stream};
 
 /// A module of cudarc's, whose cancellable kernels have been checked.
@@ -79,7 +80,7 @@ impl Module {
 }
 
 fn during(doing: &'static str) -> impl Fn(DriverError) -> Error {
-    move |error| driver_error(doing, error.0 as u32, error)
+    move |error| error_of(doing, error.0)
 }
 
 impl From<DriverError> for Error {
@@ -100,7 +101,8 @@ impl Native for Arc<CudaModule> {
 
 impl Stream for Arc<CudaStream> {
     fn queue(&self) -> Result<Arc<dyn Queue>> {
-        GpuStream::queue(self.cu_stream(), Some(self.clone()))
+        let context = self.context().cu_ctx().addr();
+        GpuStream::queue(self.cu_stream(), context, Some(self.clone()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The adapter for cust, both its release and Rust-CUDA's repository.
 
 use std::ffi::c_void;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use cust::error::CudaError;
@@ -67,8 +68,21 @@ impl Module {
     }
 }
 
+impl<'m> Kernel<Function<'m>> {
+    /// As [`Self::native`], for setting attributes.
+    pub fn native_mut(&mut self) -> &mut Function<'m> {
+        &mut self.native
+    }
+}
+
 fn during(doing: &'static str) -> impl Fn(CudaError) -> Error {
-    move |error| driver_error(doing, error as u32, error)
+    move |error| {
+        // cust asks the driver for the text, and fails if that does not answer.
+        let mut text = String::new();
+        let _ = write!(text, "{error} ");
+        let message = format!("{}({error:?})", text.replace('"', ""));
+        driver_error(doing, error as u32, message)
+    }
 }
 
 impl From<CudaError> for Error {
@@ -89,7 +103,7 @@ impl Native for cust::module::Module {
 
 impl Stream for cust::stream::Stream {
     fn queue(&self) -> Result<Arc<dyn Queue>> {
-        GpuStream::queue(self.as_inner(), None)
+        GpuStream::queue(self.as_inner(), 0, None)
     }
 }
 

@@ -118,6 +118,19 @@ impl Error {
         Self::Invalid(message.into())
     }
 
+    /// Whether the context runs nothing any more, unlike after a call that the driver only refused.
+    pub(crate) fn loses_context(&self) -> bool {
+        // Uncorrectable memory and link errors, and every way in which a kernel faults.
+        matches!(
+            self,
+            Self::ContextDestroyed
+                | Self::Driver {
+                    code: 214 | 220 | 700 | 702 | 710 | 714..=719,
+                    ..
+                }
+        )
+    }
+
     /// Whether a `trap` instruction ends a kernel this way.
     pub(crate) fn is_trap(&self) -> bool {
         const ILLEGAL_INSTRUCTION: u32 = 715;

@@ -70,8 +70,8 @@ impl<T: Pod> Job<'_, T> {
                 "a replay must be its job's first launch: make a new job for it",
             ));
         }
-        let slot = graph.slot.lock();
-        if Arc::strong_count(&slot) > 1 {
+        let mut slot = graph.slot.lock();
+        if Arc::get_mut(&mut slot).is_none() {
             return Err(Error::invalid(
                 "the graph's last replay is not over: wait for its job, or drop it",
             ));
@@ -96,6 +96,7 @@ impl<T: Pod> Job<'_, T> {
         run.submit(queue, &slot.pool, || unsafe {
             graph.recording.replay(&**queue)
         })
+        .map_err(|error| run.explain(error))
     }
 }
 

@@ -84,11 +84,6 @@ impl<F> Kernel<F> {
     pub fn native(&self) -> &F {
         &self.native
     }
-
-    /// As [`Self::native`], for setting attributes.
-    pub fn native_mut(&mut self) -> &mut F {
-        &mut self.native
-    }
 }
 
 impl<F> fmt::Debug for Kernel<F> {

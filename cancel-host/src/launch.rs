@@ -167,17 +167,14 @@ impl<'a, T: Pod, F> Call<'a, '_, T, F> {
     }
 
     pub unsafe fn launch(self) -> Result<()> {
+        let mut run = self.target.job.run();
         // SAFETY: the caller's promise.
-        unsafe { self.target.job.run().launch(&self.request()) }
+        unsafe { run.launch(&self.request()) }.map_err(|error| run.explain(error))
     }
 
     pub unsafe fn launch_in_slices(self, slice: Duration) -> Result<()> {
+        let mut run = self.target.job.run();
         // SAFETY: the caller's promise.
-        unsafe {
-            self.target
-                .job
-                .run()
-                .launch_in_slices(self.request(), slice)
-        }
+        unsafe { run.launch_in_slices(self.request(), slice) }.map_err(|error| run.explain(error))
     }
 }

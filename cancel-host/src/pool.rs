@@ -3,14 +3,14 @@
 //! # Invariants
 //!
 //! 1. A slot returns to the pool only when no kernel can touch it. A forgotten job keeps its slot,
-//!    and with it the pool's memory.
+//!    and with it the pool's memory. After a fault that is not certain, so the slot is retired.
 //! 2. The host's records are our own memory, which the driver only pins. Destroying a context does
 //!    not free them, so a late cancel is harmless.
 //! 3. No word of a free slot's device memory holds its epoch, so its next job starts clean.
 
 use std::alloc::{self, Layout};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use cancel_device::control::{DeviceWords, HostRecord, Status, Verdicts};
 use parking_lot::Mutex;
@@ -77,6 +77,7 @@ impl Pool {
                     return Ok(Slot {
                         place: Some(place),
                         pool: self.clone(),
+                        retired: false.into(),
                     });
                 }
                 None => self.grow()?,
@@ -86,6 +87,10 @@ impl Pool {
 
     fn grow(&self) -> Result<()> {
         let mut chunks = self.chunks.lock();
+        if !self.free.lock().is_empty() {
+            // Another thread has just grown it.
+            return Ok(());
+        }
         let first = chunks.host.len() * HOST_CHUNK;
         if first == chunks.device.len() * DEVICE_CHUNK {
             chunks.device.push(self.device.alloc(DEVICE_BYTES)?);
@@ -137,6 +142,7 @@ pub struct Slot {
     /// `None` only while it is dropped.
     place: Option<Place>,
     pub pool: Arc<Pool>,
+    retired: AtomicBool,
 }
 
 impl Slot {
@@ -152,6 +158,12 @@ impl Slot {
 
     pub fn record(&self) -> &Record {
         &self.place().record
+    }
+
+    /// Stops whatever still uses the slot, and keeps it from later jobs (invariant 1).
+    pub fn retire(&self) {
+        self.record().signal();
+        self.retired.store(true, Relaxed);
     }
 
     /// A ticket that differs from the last one.
@@ -196,7 +208,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let Some(mut place) = self.place.take() else {
+        let Some(mut place) = self.place.take().filter(|_| !*self.retired.get_mut()) else {
             return;
         };
         if place.record.is_used() {

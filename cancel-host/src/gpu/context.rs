@@ -38,8 +38,15 @@ impl Context {
         if raw.is_null() {
             return Err(Error::NoContext);
         }
+        // SAFETY: the driver has just named it.
+        unsafe { Self::new(raw) }
+    }
+
+    /// # Safety
+    /// `raw` must be a context.
+    pub unsafe fn new(raw: sys::CUcontext) -> Result<Self> {
         let mut id = 0;
-        // SAFETY: the context is current.
+        // SAFETY: the caller's promise.
         unsafe { cuda!("finding the context", cuCtxGetId(raw, &mut id))? };
         Ok(Self {
             raw: Handle(raw),

@@ -7,6 +7,10 @@ mod function;
 mod module;
 mod stream;
 
-pub use self::driver::{driver_error, gpu_count};
+#[cfg(feature = "cust")]
+pub use self::driver::driver_error;
+#[cfg(feature = "cudarc")]
+pub use self::driver::error_of;
+pub use self::driver::gpu_count;
 pub use self::module::{Kernels, Native};
 pub use self::stream::GpuStream;

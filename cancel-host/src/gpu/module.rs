@@ -10,8 +10,8 @@ use crate::kernel::Loaded;
 use crate::ptx::{self, Entry};
 use crate::{Error, Result};
 
-/// The register counts up to which blocks of 384, 512, 640, 768 and 1024 threads fit.
-const LIMITS: [u32; 5] = [168, 128, 96, 80, 64];
+/// The register counts up to which blocks of 384, 512, 640, 768, 896 and 1024 threads fit.
+const LIMITS: [u32; 6] = [168, 128, 96, 80, 72, 64];
 /// Polling is taken to need no more registers than this.
 const MOST_ADDED: u32 = 24;
 
@@ -53,7 +53,14 @@ impl Kernels {
             }
         }
         if !copies.is_empty() {
-            module = load(&format!("{ptx}\n{copies}"))?;
+            match load(&format!("{ptx}\n{copies}")) {
+                Ok(with_copies) => module = with_copies,
+                // The kernels as written still serve every launch that they fit.
+                Err(error) => {
+                    tracing::warn!(%error, "cannot compile kernels with fewer registers");
+                    limits.clear();
+                }
+            }
         }
         let kernels = Self::bind(&module, entries, &limits)?;
         Ok((module, kernels))

@@ -1,31 +1,41 @@
 //! A CUDA stream, and the graphs that are captured from it.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::context::{Context, Handle};
 use super::driver::{cuda, cuda_get, gpu_count, sys};
 use crate::Result;
 use crate::backend::{Queue, Recording, downcast};
 
-/// `CU_STREAM_PER_THREAD`
+/// `CU_STREAM_PER_THREAD`. Handles up to this one mean a default stream of the current context.
 const PER_THREAD: usize = 2;
 
 pub struct GpuStream {
     raw: Handle<sys::CUstream>,
+    id: usize,
+    /// Asked for before a capture begins, since a query during one may break it.
+    context: OnceLock<Result<Context>>,
     /// The library's own stream, where its arguments need it.
     #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
     pub native: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl GpuStream {
+    /// `context` is the address that tells one context's default streams from another's.
     pub fn queue<T>(
         raw: *mut T,
+        context: usize,
         native: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Result<Arc<dyn Queue>> {
         gpu_count()?;
         Ok(Arc::new(Self {
             raw: Handle(raw.cast()),
+            id: match raw.addr() {
+                default @ ..=PER_THREAD => context + default,
+                created => created,
+            },
+            context: OnceLock::new(),
             native,
         }))
     }
@@ -33,50 +43,59 @@ impl GpuStream {
     pub(super) fn raw(&self) -> sys::CUstream {
         self.raw.0
     }
+
+    /// The stream's own context, which need not be this thread's.
+    fn context(&self) -> Result<Context> {
+        let find = || {
+            let mut raw = std::ptr::null_mut();
+            // SAFETY: the caller borrows the stream.
+            unsafe {
+                cuda!("using the stream", cuStreamGetCtx(self.raw(), &mut raw))?;
+                Context::new(raw)
+            }
+        };
+        self.context.get_or_init(find).clone()
+    }
 }
 
 impl Queue for GpuStream {
     fn id(&self) -> usize {
-        self.raw().addr()
+        self.id
     }
 
     fn is_per_thread(&self) -> bool {
-        self.id() == PER_THREAD
+        self.raw().addr() == PER_THREAD
     }
 
     fn begin_capture(&self) -> Result<()> {
         // The stricter modes would fail the calls with which a pool grows.
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the caller borrows the stream.
-        unsafe {
+        self.context()?.with(|| unsafe {
             cuda!(
                 "starting a capture, which a default stream cannot",
                 cuStreamBeginCapture_v2(self.raw(), mode)
             )
-        }
+        })
     }
 
     fn end_capture(&self) -> Result<Box<dyn Recording>> {
+        let context = self.context()?;
         let mut graph = std::ptr::null_mut();
         // SAFETY: the caller borrows the stream; the graph is ours, and its instance does not need it.
-        unsafe {
+        let raw = context.with(|| unsafe {
             cuda!(
                 "ending a capture",
                 cuStreamEndCapture(self.raw(), &mut graph)
             )?;
-            let instance = Context::current().and_then(|context| {
-                let raw = cuda_get!(
-                    "instantiating a graph",
-                    cuGraphInstantiateWithFlags(graph, 0)
-                )?;
-                Ok(Box::new(Instance {
-                    raw: Handle(raw),
-                    context,
-                }) as _)
-            });
+            let raw = cuda_get!(
+                "instantiating a graph",
+                cuGraphInstantiateWithFlags(graph, 0)
+            );
             sys::cuGraphDestroy(graph);
-            instance
-        }
+            raw.map(Handle)
+        })?;
+        Ok(Box::new(Instance { raw, context }))
     }
 }
 

@@ -48,12 +48,13 @@ impl Lane {
             seal(&last);
             *last = Arc::downgrade(self);
         }
+        // After a failure the old fence still holds, and a new one would wait for other jobs' work.
+        submit()?;
         *self.fence.lock() = None;
-        let submitted = submit();
         if self.queue.is_per_thread() {
             seal(&last);
         }
-        submitted
+        Ok(())
     }
 
     /// The fence behind the lane's launches.

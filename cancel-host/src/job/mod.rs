@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use cancel_device::Pod;
 use cancel_device::signature::TypeTag;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub(crate) use self::lane::seal_last_on;
 pub(crate) use self::run::{Captured, Run};
@@ -66,14 +66,13 @@ impl<'s, T: Pod> Job<'s, T> {
 
     /// Stops the job when this much host time has passed from now, even if nobody is waiting.
     pub fn timeout(self, after: Duration) -> Self {
-        let timer = async_io::Timer::after(after);
-        self.watch(Cause::Timeout, async {
-            timer.await;
-        })
+        self.watch(Cause::Timeout, wait::sleep(after))
     }
 
     /// Stops the job at Ctrl-C. From the first such call on, the process survives one Ctrl-C, which
     /// cancels all such jobs, later ones too. A second Ctrl-C ends the process.
+    ///
+    /// It replaces any handler of SIGINT. A program that has its own cancels a token from there.
     pub fn cancel_on_ctrl_c(self) -> Result<Self> {
         Ok(self.watch(Cause::CtrlC, crate::ctrl_c::token()?.cancelled_owned()))
     }
@@ -117,11 +116,15 @@ impl<'s, T: Pod> Job<'s, T> {
         self
     }
 
-    pub(crate) fn run(&self) -> parking_lot::MappedMutexGuard<'_, Run> {
-        MutexGuard::map(self.run.lock(), |run| {
-            run.as_mut().expect("only `detach` takes the run")
-        })
+    pub(crate) fn run(&self) -> MappedMutexGuard<'_, Run> {
+        held(self.run.lock())
     }
+}
+
+fn held(run: MutexGuard<'_, Option<Run>>) -> MappedMutexGuard<'_, Run> {
+    MutexGuard::map(run, |run| {
+        run.as_mut().expect("only `detach` takes the run")
+    })
 }
 
 impl<T: Pod> Drop for Job<'_, T> {

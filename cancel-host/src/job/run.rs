@@ -123,12 +123,15 @@ impl Run {
                 ));
             }
         }
-        let same = |lane: &Arc<Lane>| lane.queue.id() == queue.id() && !queue.is_per_thread();
-        let at = self.lanes.iter().position(same).unwrap_or_else(|| {
-            self.lanes.push(Lane::new(queue.clone(), pool.clone()));
-            self.lanes.len() - 1
-        });
+        let same = |lane: &&Arc<Lane>| lane.queue.id() == queue.id() && !queue.is_per_thread();
+        if let Some(lane) = self.lanes.iter().find(same) {
+            lane.extend(submit)?;
+        } else {
+            let lane = Lane::new(queue.clone(), pool.clone());
+            lane.extend(submit)?;
+            self.lanes.push(lane);
+        }
         self.unsettled = true;
-        self.lanes[at].extend(submit)
+        Ok(())
     }
 }

@@ -10,18 +10,41 @@ use crate::backend::Fence;
 use crate::{Cause, Error, Failure, Outcome, Result, Stop};
 
 impl Run {
-    /// The fences behind all launches so far.
-    pub(super) fn fences(&self) -> Result<Vec<Arc<dyn Fence>>> {
+    fn check_runs(&self) -> Result<()> {
         if self.capturing {
             return Err(Error::invalid(
                 "a capture runs nothing: wait for a job that replays the graph",
             ));
         }
+        Ok(())
+    }
+
+    /// The fences behind all launches so far.
+    pub(super) fn fences(&self) -> Result<Vec<Arc<dyn Fence>>> {
+        self.check_runs()?;
         Ok(self
             .lanes
             .iter()
             .filter_map(|lane| lane.seal().ok())
             .collect())
+    }
+
+    fn note_fault(&mut self, error: Error) {
+        self.fault.get_or_insert(error);
+        if let Some(slot) = &self.slot {
+            slot.retire();
+        }
+    }
+
+    /// The error to give for a launch that failed. A launch may be the first to learn that a kernel
+    /// has lost the context, and then tells what a wait would.
+    pub fn explain(&mut self, error: Error) -> Error {
+        if !error.loses_context() {
+            return error;
+        }
+        self.note_fault(error.clone());
+        self.told = true;
+        self.settle().err().unwrap_or(error)
     }
 
     /// Blocks until all launches have ended.
@@ -30,7 +53,7 @@ impl Run {
         let fences: Vec<_> = self.lanes.drain(..).map(|lane| lane.seal()).collect();
         for fence in fences {
             if let Err(error) = fence.and_then(|fence| fence.wait()) {
-                self.fault.get_or_insert(error);
+                self.note_fault(error);
             }
         }
         for claim in self.claims.drain(..) {
@@ -41,8 +64,8 @@ impl Run {
     /// Blocks until all launches have ended, and ranks what happened in them.
     pub(super) fn settle(&mut self) -> Result<()> {
         self.join();
-        let Some(slot) = &self.slot else {
-            return Ok(());
+        let Some(slot) = self.slot.clone() else {
+            return self.fault.clone().map_or(Ok(()), Err);
         };
         if std::mem::take(&mut self.unsettled)
             && self.launched.reports_progress
@@ -50,7 +73,7 @@ impl Run {
         {
             match slot.read_progress() {
                 Ok(count) => self.signal.see_progress(count),
-                Err(error) => self.fault = Some(error),
+                Err(error) => self.note_fault(error),
             }
         }
         let status = slot.record().status();
@@ -71,7 +94,7 @@ impl Run {
     }
 
     pub(super) fn outcome<T: Pod>(&mut self) -> Result<Outcome<T>> {
-        self.fences()?;
+        self.check_runs()?;
         let settled = self.settle();
         self.told = settled.is_err();
         settled.inspect_err(|error| tracing::debug!(%error, "job failed"))?;

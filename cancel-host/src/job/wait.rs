@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use async_io::Timer;
 use cancel_device::Pod;
 use futures_lite::FutureExt;
+use futures_lite::future::block_on;
 
-use super::Job;
+use super::{Job, held};
 use crate::backend::Fence;
 use crate::signal::Signal;
 use crate::{Error, Outcome, Result};
@@ -25,18 +26,21 @@ impl<T: Pod> Job<'_, T> {
     /// Blocks until the job's launches have ended, and tells how. This is the quickest way to
     /// learn it: CUDA spins the thread, unless the context was told otherwise.
     pub fn wait(self) -> Result<Outcome<T>> {
-        self.sync()
+        self.run().outcome()
     }
 
     /// As [`wait`](Self::wait), but the thread sleeps, as it would under `.await`. A job that ends
     /// by itself is noticed within an eighth of the time waited, and within about a millisecond.
     pub fn wait_asleep(self) -> Result<Outcome<T>> {
-        async_io::block_on(self.into_future())
+        block_on(self.into_future())
     }
 
     /// As [`wait`](Self::wait), but the job can take more launches. `Completed` means that it has
     /// not stopped so far, so everything that its launches were to write is there.
     pub fn sync(&self) -> Result<Outcome<T>> {
+        // Unlocked meanwhile: another thread's launch may be what ends the job.
+        let fences = self.run().fences()?;
+        let _ = fences.iter().try_for_each(|fence| fence.wait());
         self.run().outcome()
     }
 
@@ -45,18 +49,23 @@ impl<T: Pod> Job<'_, T> {
     ///
     /// Dropping the job would then wait for it. [`detach`](Self::detach) does not.
     pub fn wait_timeout(&self, limit: Duration) -> Result<Outcome<T>> {
-        let mut run = self.run();
-        let ended = async {
-            passed(run.fences()?, &self.signal).await;
-            Ok(())
-        };
-        async_io::block_on(ended.or(async {
-            Timer::after(limit).await;
-            Err(Error::StillRunning {
-                cancelled: self.signal.cause(),
-            })
-        }))?;
-        run.outcome()
+        let start = Instant::now();
+        let left = || limit.saturating_sub(start.elapsed());
+        // Another thread may hold the job in a launch that blocks, or add launches meanwhile.
+        while let Some(mut run) = self.run.try_lock_for(left()).map(held) {
+            let fences = run.fences()?;
+            if all_passed(&fences) {
+                return run.outcome();
+            }
+            drop(run);
+            if left().is_zero() {
+                break;
+            }
+            block_on(passed(fences, &self.signal).or(sleep(left())));
+        }
+        Err(Error::StillRunning {
+            cancelled: self.signal.cause(),
+        })
     }
 
     /// Cancels the job and does not wait. The kernels' buffers must outlive them all the same.
@@ -69,9 +78,11 @@ impl<T: Pod> Job<'_, T> {
         // Sealed now, the lanes never touch their streams again.
         let fences = run.fences().unwrap_or_default();
         if !all_passed(&fences) {
+            // A stream of cudarc's may be all that keeps the context alive.
+            let queue = self.queue.clone();
             std::thread::spawn(move || {
-                async_io::block_on(passed(fences, &run.signal));
-                drop(run);
+                block_on(passed(fences, &run.signal));
+                drop((run, queue));
             });
         }
     }
@@ -91,6 +102,14 @@ impl<'s, T: Pod> IntoFuture for Job<'s, T> {
     }
 }
 
+/// Ends `time` from now. Only the timers' own thread runs them, so no wait delays a deadline.
+pub(super) fn sleep(time: Duration) -> impl Future<Output = ()> {
+    let timer = Timer::after(time);
+    async {
+        timer.await;
+    }
+}
+
 fn all_passed(fences: &[Arc<dyn Fence>]) -> bool {
     fences.iter().all(|fence| fence.is_passed() != Ok(false))
 }
@@ -106,10 +125,8 @@ async fn passed(fences: Vec<Arc<dyn Fence>>, signal: &Signal) {
         }
         let waited = since.elapsed();
         if !cancelled || waited > STOP_TIME {
-            let nap = async {
-                Timer::after((waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP)).await;
-            };
-            raised.or(nap).await;
+            let nap = (waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP);
+            raised.or(sleep(nap)).await;
         }
     }
 }
