@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// By the driver's number for their context, which is never reused.
 static POOLS: Mutex<BTreeMap<u64, Weak<Pool>>> = Mutex::new(BTreeMap::new());
 
+/// Freeing waits for every running kernel, so allocations up to this size are kept for reuse.
+const LARGEST_SPARE: usize = 64 << 20;
+
 /// A driver handle. Any thread may use one.
 #[derive(Clone, Copy)]
 pub struct Handle<T>(pub T);
@@ -107,6 +110,7 @@ impl Context {
             context: *self,
             service,
             events,
+            spare: Mutex::default(),
             cycles_per_us: kilohertz / 1000,
         }))?;
         // It was made outside the lock, since that may wait for a kernel. Another thread may have won.
@@ -126,29 +130,54 @@ struct Gpu {
     /// For our own copies, which must not wait for the user's streams.
     service: Handle<sys::CUstream>,
     events: Arc<Events>,
+    /// Allocations that are not in use, by their size.
+    spare: Mutex<BTreeMap<usize, Vec<sys::CUdeviceptr>>>,
     cycles_per_us: u32,
+}
+
+/// The size of the allocation that holds `bytes`, if it is one to keep.
+fn spare_size(bytes: usize) -> Option<usize> {
+    (bytes <= LARGEST_SPARE).then(|| bytes.next_power_of_two())
+}
+
+impl Gpu {
+    /// # Safety
+    /// `start` must be an allocation of this context's that nothing uses.
+    unsafe fn release(&self, start: sys::CUdeviceptr) {
+        // SAFETY: the caller's promise. It fails only if the context took the memory with it.
+        let _ = self
+            .context
+            .with(|| unsafe { cuda!("freeing", cuMemFree_v2(start)) });
+    }
 }
 
 impl Device for Gpu {
     fn alloc(&self, bytes: usize) -> Result<*mut u8> {
+        let size = spare_size(bytes).unwrap_or(bytes);
+        let spare = self.spare.lock().get_mut(&size).and_then(Vec::pop);
         // SAFETY: the context is current, and the memory is zeroed within its bounds.
         self.context.with(|| unsafe {
-            let start = cuda_get!("allocating device memory", cuMemAlloc_v2(bytes))?;
+            let start = match spare {
+                Some(start) => start,
+                None => cuda_get!("allocating device memory", cuMemAlloc_v2(size))?,
+            };
             cuda!(
                 "zeroing device memory",
                 cuMemsetD8Async(start, 0, bytes, self.service.0)
             )
             .and_then(|()| cuda!("zeroing device memory", cuStreamSynchronize(self.service.0)))
-            .inspect_err(|_| _ = sys::cuMemFree_v2(start))?;
+            .inspect_err(|_| self.release(start))?;
             Ok(start as *mut u8)
         })
     }
 
-    unsafe fn free(&self, start: *mut u8, _: usize) {
-        // SAFETY: the caller's promise. It fails only if the context took the memory with it.
-        let _ = self
-            .context
-            .with(|| unsafe { cuda!("freeing", cuMemFree_v2(start as u64)) });
+    unsafe fn free(&self, start: *mut u8, bytes: usize) {
+        let start = start as sys::CUdeviceptr;
+        match spare_size(bytes) {
+            Some(size) => self.spare.lock().entry(size).or_default().push(start),
+            // SAFETY: the caller's promise.
+            None => unsafe { self.release(start) },
+        }
     }
 
     unsafe fn pin(&self, start: *mut u8, bytes: usize) -> Result<*mut u8> {
@@ -167,7 +196,7 @@ impl Device for Gpu {
     }
 
     unsafe fn unpin(&self, start: *mut u8) {
-        // SAFETY: as in `free`.
+        // SAFETY: as in `release`.
         let _ = self
             .context
             .with(|| unsafe { cuda!("unpinning", cuMemHostUnregister(start.cast())) });
@@ -232,6 +261,10 @@ impl Device for Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        for start in std::mem::take(self.spare.get_mut()).into_values().flatten() {
+            // SAFETY: it is spare.
+            unsafe { self.release(start) };
+        }
         // SAFETY: the stream is ours, and idle.
         let _ = self
             .context

@@ -135,12 +135,13 @@ pub unsafe fn host_give_up(code: u32, aborts: u32, word: *mut u32) {
 /// Panics if `index` is out of bounds.
 #[cancellable(result = u32)]
 #[kernel]
+#[allow(improper_ctypes_definitions)]
 pub unsafe fn host_look_up(values: &[u32], index: usize) {
     progress!(1);
     finish!(values[index]);
 }
 
-#[cancellable]
+#[cancellable(report)]
 #[kernel]
 pub unsafe fn host_visit(visits: *mut u32, len: usize) {
     for i in grid_stride(len) {

@@ -2,9 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
-use cancel_host::{CancellationToken, Job};
+use cancel_host::{Blocks, CancellationToken, Job, launch};
 use cancel_tests::kernels::host::{ENDED, STARTED};
 use cancel_tests::{Bench, isolated};
 
@@ -113,4 +114,24 @@ fn forgotten_job_still_obeys_its_token() -> Result<()> {
         assert_usable(&bench)?;
         Ok(())
     })
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn making_and_dropping_blocks_does_not_wait_for_another_jobs_kernel() -> Result<()> {
+    let bench = Bench::open()?;
+    let (visit, other) = (bench.module.kernel("host_visit")?, bench.device.stream()?);
+    let endless = Job::<()>::new(&other)?;
+    Spinner::new(&bench.module)?.start(&endless)?;
+    let endless = endless.timeout(Duration::from_secs(rig::sized(2, 300)));
+    for _ in 0..3 {
+        let blocks = Blocks::new(&visit, 5)?;
+        let job = Job::<()>::new(&bench.stream)?;
+        unsafe { launch!(job, visit<<<5, 1, 0>>>(0u64, 0usize), &blocks)? };
+        job.wait()?;
+        assert!(blocks.report()?.is_complete());
+        drop(blocks);
+        assert!(runs_undisturbed(&endless));
+    }
+    Ok(())
 }

@@ -78,7 +78,7 @@ fn primary_context_reset_under_live_jobs_gives_errors() -> Result<()> {
         let bench = ManuallyDrop::new(Bench::open()?);
         let gpu = cust::device::Device::get_device(0)?;
         outlive_the_context(&bench.module, &bench.stream, || {
-            Ok(unsafe { cust::context::Context::reset(&gpu)? })
+            unsafe { Ok(cust::context::Context::reset(&gpu)?) }
         })
     })
 }

@@ -75,11 +75,11 @@ fn cancel_in_every_situation() -> Result<()> {
         Ok(())
     })?;
 
-    let ptx = format!(".version 7.0\n.target sm_70\n.address_size 64\n{SCALE}");
+    let ptx = format!(".version 7.0\n.target sm_75\n.address_size 64\n{SCALE}");
     let lazy = cust::module::Module::from_ptx(ptx, &[])?;
     let scale_on = |stream: &rig::Stream| {
         let scale = lazy.get_function("host_scale")?;
-        Ok(unsafe { stream.launch(&scale, 1, 1, 0, &[])? })
+        unsafe { Ok(stream.launch(&scale, 1, 1, 0, &[])?) }
     };
     cancel_while(bench, "another kernel is lazily loaded", 1, || {
         scale_on(&streams[0])
