@@ -62,6 +62,9 @@ macro_rules! meet {
     (lanes = $mask:expr) => {
         this_needs_a_cancellable_function!().meet_lanes($mask)
     };
+    ($($other:tt)*) => {
+        ::core::compile_error!("say who meets: `meet!(block)`, `meet!(warp)` or `meet!(lanes = mask)`")
+    };
 }
 
 /// Adds a `u64` to the count that the host reads from `Job::progress`.

@@ -1,7 +1,8 @@
 //! The functions, methods and macros that are known by name.
 
 use quote::ToTokens;
-use syn::{Expr, ExprCall, Lit, Macro, Path, Stmt};
+use syn::visit::Visit;
+use syn::{Block, Expr, ExprCall, Item, Lit, Macro, Path, Stmt};
 
 use super::peel;
 use crate::names::{ends_in, last_name, mentions};
@@ -122,6 +123,30 @@ pub fn is_cheap_method(name: &str) -> bool {
         .split_whitespace()
         .any(|prefix| name.starts_with(prefix))
         || NAMES.split_whitespace().any(|cheap| name == cheap)
+}
+
+/// Whether it is one of the macros that need a `#[cancellable]` function.
+pub fn uses_handle(mac: &Macro) -> bool {
+    [
+        "abort", "fail", "finish", "handle", "meet", "poll", "progress",
+    ]
+    .iter()
+    .any(|name| ends_in(&mac.path, name))
+}
+
+/// The first such macro in the block, outside its items.
+pub fn first_use_of_handle(block: &Block) -> Option<&Macro> {
+    struct Find<'a>(Option<&'a Macro>);
+    impl<'ast> Visit<'ast> for Find<'ast> {
+        fn visit_item(&mut self, _: &'ast Item) {}
+
+        fn visit_macro(&mut self, mac: &'ast Macro) {
+            self.0 = self.0.or(uses_handle(mac).then_some(mac));
+        }
+    }
+    let mut find = Find(None);
+    find.visit_block(block);
+    find.0
 }
 
 /// What a macro may do.

@@ -1,5 +1,6 @@
 //! Walks a function's body and rewrites it. The generated code only calls into `cancel-device`.
 
+mod closures;
 mod cooperation;
 mod loops;
 mod on_cut;
@@ -7,10 +8,10 @@ mod shapes;
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Error, Expr, ExprClosure, Stmt};
+use syn::{Attribute, Block, Error, Expr, Stmt};
 
-use crate::analysis::Scope;
-use crate::names::{ends_in, hygienic, parse_hygienic};
+use crate::analysis::{Scope, first_use_of_handle};
+use crate::names::{ends_in, has, hygienic, parse_hygienic};
 use crate::options::Options;
 
 pub struct Rewriter<'a> {
@@ -20,6 +21,8 @@ pub struct Rewriter<'a> {
     scope: &'a Scope,
     is_kernel: bool,
     place: Place,
+    /// How many labels have been made up. Each is new, or rustc would warn of shadowing.
+    labels: u32,
     pub outcome: Outcome,
 }
 
@@ -32,6 +35,8 @@ struct Place {
     saving: bool,
     /// A loop around this one polls.
     nested: bool,
+    /// A loop or block around this place has a handle of its own.
+    rebound: bool,
     in_unsafe: bool,
     /// Within a `let`, whose closures may be called anywhere.
     in_let: bool,
@@ -46,7 +51,9 @@ pub struct Outcome {
     pub errors: Vec<Error>,
     /// Something may poll after the entry.
     pub polls: bool,
-    /// A loop's `#[on_cut]` relies on the `block` option.
+    /// Something does, too, unless all of these constants are true.
+    pub polls_unless: Vec<TokenStream>,
+    /// An `#[on_cut]` or a `#[no_poll]` relies on the `block` option.
     pub needs_block: bool,
 }
 
@@ -73,6 +80,7 @@ impl<'a> Rewriter<'a> {
             scope,
             is_kernel,
             place,
+            labels: 0,
             outcome,
         }
     }
@@ -80,14 +88,11 @@ impl<'a> Rewriter<'a> {
     /// Statements that make `handle` the one that the rest of their block uses.
     pub fn bind(&self, handle: &TokenStream) -> Vec<Stmt> {
         let parameter = self.scope.sole_handle().into_iter();
+        let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(__cancel_by_hand));
         parse_hygienic! {
             let __cancel = #handle;
             #(#[allow(unused_variables)] let #parameter = __cancel;)*
-            #[allow(unused_macros)]
-            macro_rules! this_needs_a_cancellable_function {
-                () => { __cancel };
-                (by_hand) => { __cancel_by_hand };
-            }
+            #handle_macro
         }
     }
 
@@ -109,52 +114,45 @@ impl<'a> Rewriter<'a> {
             .push(Error::new_spanned(tokens, message));
     }
 
-    /// Rewrites a loop, block or closure under `#[no_poll]`.
-    fn no_poll(&mut self, expr: &mut Expr) {
-        self.within(
-            |place| (place.muted, place.saving) = (true, false),
-            |this| this.visit_expr_mut(expr),
-        );
-        let binding = self.bind(&hygienic!(__cancel.muted()));
-        match expr {
-            Expr::Block(syn::ExprBlock { block, .. })
-            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
-                block.stmts.splice(..0, binding);
-            }
-            _ => shapes::wrap(expr, |inner| hygienic!(#(#binding)* #inner)),
+    /// Takes off an attribute that has no options, and tells whether it was there.
+    fn take_marker(&mut self, attrs: &mut Vec<Attribute>, name: &str) -> bool {
+        let Some(attr) = take_attribute(attrs, name) else {
+            return false;
+        };
+        if !matches!(attr.meta, syn::Meta::Path(_)) {
+            self.error(
+                attr,
+                &format!("there are no options here: write `#[{name}]`"),
+            );
         }
+        true
     }
 
-    /// A closure's loops poll if it is marked, or if that cannot change what the closure is.
-    fn closure(&mut self, closure: &mut ExprClosure) {
-        let marked = take_attribute(&mut closure.attrs, "cancellable").is_some();
-        let may_run_unpolled = self.place.in_let && self.scope.facts.no_poll;
-        let captures = marked || self.scope.may_capture_handle(closure);
-        if captures {
-            let muted = self.place.muted || may_run_unpolled && !marked;
-            let in_unsafe = self.place.in_unsafe;
-            let inside = |place: &mut Place| {
-                *place = Place {
-                    muted,
-                    in_unsafe,
-                    ..Place::default()
-                }
-            };
-            self.within(inside, |this| this.visit_expr_mut(&mut closure.body));
-        } else {
-            Unmark.visit_expr_mut(&mut closure.body);
-        }
+    /// Where threads meet under `#[no_poll]`, only a cut in their own block may make them leave.
+    fn shield_meetings(&mut self, unpolled: &Expr) {
+        let meets = self.scope.facts_of_expr(unpolled).meets;
+        self.outcome.needs_block |= meets && self.options.stop.is_none();
+    }
+
+    /// Rewrites a loop or block under `#[no_poll]`.
+    fn no_poll(&mut self, expr: &mut Expr) {
+        self.shield_meetings(expr);
+        self.within(
+            |place| (place.muted, place.saving, place.rebound) = (true, false, true),
+            |this| this.visit_expr_mut(expr),
+        );
+        shapes::prepend(expr, self.bind(&hygienic!(__cancel.muted())));
     }
 }
 
-/// Removes `#[no_poll]` from code that is left alone, where it holds anyway.
-struct Unmark;
-
-impl VisitMut for Unmark {
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-
-    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
-        take_attribute(attrs, "no_poll");
+/// Defines the macro through which `finish!` and the others find `handle`, and `poll!` `by_hand`.
+fn handle_macro(handle: &TokenStream, by_hand: &TokenStream) -> Stmt {
+    parse_hygienic! {
+        #[allow(unused_macros)]
+        macro_rules! this_needs_a_cancellable_function {
+            () => { #handle };
+            (by_hand) => { #by_hand };
+        }
     }
 }
 
@@ -179,8 +177,21 @@ fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
 }
 
 impl VisitMut for Rewriter<'_> {
-    // Items, and the constant expressions within types and generic arguments, are left alone.
-    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+    /// Items are left alone. They see our local macro, but cannot reach the handle that it names.
+    fn visit_item_mut(&mut self, item: &mut syn::Item) {
+        let syn::Item::Fn(function) = item else {
+            return;
+        };
+        let is_marked = function.attrs.iter().any(|attr| has(attr, "cancellable"));
+        if !is_marked && let Some(mac) = first_use_of_handle(&function.block) {
+            let message = "this function has no handle: give it `#[cancellable]` and a parameter \
+                           `cancel: Cancel`, or make it a closure";
+            let error = Error::new_spanned(mac, message).into_compile_error();
+            function.block.stmts.insert(0, handle_macro(&error, &error));
+        }
+    }
+
+    // So are the constant expressions within types and generic arguments.
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
     fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
 
@@ -218,16 +229,15 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if attributes(expr)
-            .and_then(|attrs| take_attribute(attrs, "no_poll"))
-            .is_some()
-        {
+        if let Expr::Closure(closure) = expr {
+            return self.closure(closure);
+        }
+        if attributes(expr).is_some_and(|attrs| self.take_marker(attrs, "no_poll")) {
             return self.no_poll(expr);
         }
         let descend = |this: &mut Self, expr: &mut Expr| visit_mut::visit_expr_mut(this, expr);
         match expr {
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.looped(expr),
-            Expr::Closure(closure) => self.closure(closure),
             Expr::Call(_) | Expr::Macro(_) => {
                 descend(self, expr);
                 self.cooperate(expr);

@@ -5,20 +5,23 @@
 //! loop falls through to a `break` of the outer one. Only the end of a strip goes round again.
 
 use proc_macro2::TokenStream;
-use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile};
+use quote::quote_spanned;
+use syn::spanned::Spanned;
+use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile, Ident, Lifetime, Pat, Stmt};
 
 use super::attributes;
+use super::loops::keyword;
 use crate::analysis::Counter;
-use crate::names::hygienic;
+use crate::names::{hygienic, near};
 
 /// Replaces `expr` by a block of `contents`, which takes over its outer attributes.
 pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     let mut inner = std::mem::replace(expr, Expr::PLACEHOLDER);
     let is_outer = |attr: &mut syn::Attribute| matches!(attr.style, AttrStyle::Outer);
     let attrs = attributes(&mut inner).map(|attrs| attrs.extract_if(.., is_outer).collect());
+    let brace_token = syn::token::Brace(near(keyword(&inner)));
     // The contents are not parsed again, or a nest would be parsed once for each level.
-    let contents = syn::Stmt::Expr(Expr::Verbatim(contents(inner)), None);
-    let brace_token = syn::token::Brace(proc_macro2::Span::mixed_site());
+    let contents = Stmt::Expr(Expr::Verbatim(contents(inner)), None);
     let block = syn::Block {
         brace_token,
         stmts: vec![contents],
@@ -30,37 +33,59 @@ pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     });
 }
 
-/// A `for` loop in strips of items.
-pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> TokenStream {
+/// Runs `stmts` first, in the scope of `expr`.
+pub fn prepend(expr: &mut Expr, stmts: Vec<Stmt>) {
+    match expr {
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            block.stmts.splice(..0, stmts);
+        }
+        _ => wrap(expr, |inner| hygienic!(#(#stmts)* #inner)),
+    }
+}
+
+/// A `for` loop in strips of items. `strips` labels the outer loop.
+pub fn strips(
+    looped: ExprForLoop,
+    strips: &Lifetime,
+    setup: &TokenStream,
+    rt: &TokenStream,
+) -> TokenStream {
     let ExprForLoop {
         attrs,
         label,
+        for_token,
         pat,
         expr,
         body,
         ..
     } = looped;
-    let span = syn::spanned::Spanned::span(&expr);
-    let iter = quote::quote_spanned!(span=> ::core::iter::IntoIterator::into_iter);
+    // rustc reports only one of the errors that share a span, so all uses of the iterator,
+    // `identity` among them, have one.
+    let at = near(expr.span());
+    let [outer, inner] = ["loop", "while"].map(|word| Ident::new(word, near(for_token.span)));
     let attrs = attrs.iter().map(|attr| &attr.meta);
+    // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
+    let check = (!is_irrefutable(&pat))
+        .then(|| hygienic!(#[allow(unused)] if false { for #pat in __iter {} loop {} }));
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
-    hygienic! {
+    quote_spanned! {at=>
         #(#[#attrs])*
-        match #iter(#expr) {
+        match ::core::iter::IntoIterator::into_iter(::core::convert::identity(#expr)) {
             __iter => {
+                #check
                 let mut __items = {
                     #[allow(unused_imports)]
                     use #rt::{AnyIter as _, HonestIter as _, SplitIter as _};
                     (&&&#rt::Iter(&__iter)).kind().strips(__iter)
                 };
                 #setup
-                '__strips: loop {
+                #strips: #outer {
                     #rt::Strips::begin(&mut __items, &__pace);
-                    #label while let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
+                    #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
                         #rt::Step::Next(__item) => __item,
                         #rt::Step::Rest => {
                             __pace.rest();
-                            continue '__strips;
+                            continue #strips;
                         }
                     } #body
                     break;
@@ -70,39 +95,70 @@ pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> Tok
     }
 }
 
+/// Whether the pattern plainly matches anything.
+fn is_irrefutable(pat: &Pat) -> bool {
+    match pat {
+        Pat::Wild(_) => true,
+        Pat::Ident(pat) => {
+            pat.subpat.is_none() && !pat.ident.to_string().starts_with(char::is_uppercase)
+        }
+        Pat::Reference(pat) => is_irrefutable(&pat.pat),
+        Pat::Tuple(pat) => pat.elems.iter().all(is_irrefutable),
+        _ => false,
+    }
+}
+
 /// A `while` loop in strips that end at a value of its counter.
 pub fn bounded(
     looped: ExprWhile,
     counter: &Counter,
+    strips: &Lifetime,
     setup: &TokenStream,
     rt: &TokenStream,
 ) -> TokenStream {
     let ExprWhile {
-        attrs, label, body, ..
+        attrs,
+        label,
+        while_token,
+        body,
+        ..
     } = looped;
     let Counter {
         counter,
         end,
+        end_may_move,
         step,
         before,
         comparison,
         after,
     } = counter;
     let attrs = attrs.iter().map(|attr| &attr.meta);
-    hygienic! {
+    let mut compared = hygienic!(__strip.compared());
+    let mut leaves_more = hygienic!(__strip.leaves_more(&#counter));
+    if *end_may_move {
+        // Notices an end that has moved down, or up. For a constant, both fold away.
+        compared.extend(hygienic!(&& {
+            #[allow(static_mut_refs)]
+            let __has_sunk = __strip.leaves_more(&(#end));
+            !__has_sunk
+        }));
+        leaves_more.extend(hygienic!(|| (#comparison)));
+    }
+    quote_spanned! {near(while_token.span)=>
         #setup
         #(#[#attrs])*
-        '__strips: loop {
+        #strips: loop {
+            #[allow(static_mut_refs)]
             let mut __strip = {
                 #[allow(unused_imports)]
                 use #rt::{AnyCounter as _, IntCounter as _};
                 (&#rt::Counter(&#counter, &(#end), &(#step))).strip(&__pace)
             };
             #label while if __strip.admits(&#counter) {
-                #((#before) &&)* (__strip.compared() || (#comparison)) #(&& (#after))*
-            } else if __strip.leaves_more(&#counter) {
+                #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
+            } else if #leaves_more {
                 __pace.rest();
-                continue '__strips;
+                continue #strips;
             } else {
                 #((#before) &&)* false
             } #body
