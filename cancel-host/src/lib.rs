@@ -45,6 +45,7 @@ pub mod cudarc;
 mod cust;
 mod error;
 #[cfg(feature = "driver")]
+#[cfg_attr(not(any(feature = "cust", feature = "cudarc")), allow(unused))]
 mod gpu;
 mod graph;
 mod job;

@@ -77,8 +77,8 @@ fn primary_context_reset_under_live_jobs_gives_errors() -> Result<()> {
     isolated(&[], || {
         let bench = ManuallyDrop::new(Bench::open()?);
         let gpu = cust::device::Device::get_device(0)?;
-        outlive_the_context(&bench.module, &bench.stream, || {
-            unsafe { Ok(cust::context::Context::reset(&gpu)?) }
+        outlive_the_context(&bench.module, &bench.stream, || unsafe {
+            Ok(cust::context::Context::reset(&gpu)?)
         })
     })
 }

@@ -5,9 +5,8 @@ use std::thread;
 use anyhow::Result;
 use cancel_host::{CancellationToken, Cause, Job, launch};
 use cancel_tests::{Bench, isolated};
-use cust::event::{Event, EventFlags};
+use cudarc::driver::{result, sys};
 use cust::memory::LockedBuffer;
-use cust::stream::StreamWaitEventFlags;
 use rig::DeviceBuffer;
 
 use super::SCALE;
@@ -86,10 +85,11 @@ fn cancel_in_every_situation() -> Result<()> {
     })?;
 
     cancel_while(bench, "39 other streams wait on the kernel", 1, || {
+        // The signature of cust's own `wait_event` differs between its revisions.
+        let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        unsafe { result::event::record(event, bench.stream.as_inner().cast())? };
         streams.iter().try_for_each(|stream| {
-            let event = Event::new(EventFlags::DISABLE_TIMING)?;
-            event.record(&bench.stream)?;
-            stream.wait_event(event, StreamWaitEventFlags::DEFAULT)?;
+            unsafe { sys::cuStreamWaitEvent(stream.as_inner().cast(), event, 0).result()? };
             scale_on(stream)
         })
     })?;
