@@ -102,9 +102,8 @@ impl<R> Cancel<R> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn poll(self) {
-        if self.polls && self.link.poll(sys::clock(0)) {
-            self.link.leave();
-        }
+        self.link
+            .leave_loop_if(self.polls && self.link.poll(sys::clock(0)));
     }
 
     /// Runs a loop's `#[on_cut]` code and leaves.

@@ -199,12 +199,32 @@ impl Link {
     /// Leaves a kernel that this thread has started (invariant 5).
     #[inline(always)]
     pub fn leave(&self) -> ! {
+        self.prepare_to_leave();
+        sys::exit()
+    }
+
+    /// Leaves if a poll in a loop said so.
+    ///
+    /// ptxas takes a loop whose end hangs on a volatile load for a spin-wait, and lets lanes that
+    /// have left it run ahead of their warp, which then never reconverges. So it must not see that
+    /// the exit is certain, and the loop must end in another test. The epoch is never zero.
+    #[inline(always)]
+    pub fn leave_loop_if(&self, stopped: bool) {
+        if stopped {
+            sys::rarely();
+            self.prepare_to_leave();
+            sys::mark::<{ mark::BROKEN }>();
+            sys::exit_unless_zero(self.launch.epoch);
+        }
+    }
+
+    #[inline(always)]
+    fn prepare_to_leave(&self) {
         self.tell_block();
         if let Some((word, shift)) = self.ledger_byte() {
             // SAFETY: the host gives the ledger a byte for each block, in whole words.
             unsafe { sys::or(word, u32::from(ledger::CUT) << shift) };
         }
-        sys::exit()
     }
 
     /// The word that holds this block's byte of the ledger, and the byte's place in it.

@@ -61,6 +61,7 @@ pub struct Pace {
     left: u32,
     /// The same, in loops that count with [`Pace::tick_together`].
     met: u32,
+    has_polled: bool,
 }
 
 impl Pace {
@@ -81,6 +82,7 @@ impl Pace {
             since,
             left,
             met: 0,
+            has_polled: false,
         }
     }
 
@@ -105,20 +107,20 @@ impl Pace {
         cancel
     }
 
-    /// Ends a strip, and leaves the kernel if the job has stopped.
+    /// Ends a strip, and leaves the kernel if the job has stopped. The result is always `true`: it
+    /// is the test in which the loop over the strips must end (see `Link::leave_loop_if`).
     #[inline(always)]
-    pub fn rest(&mut self) {
-        if self.must_leave() {
-            self.cancel.link.leave();
-        }
+    pub fn rest(&mut self) -> bool {
+        let stopped = self.must_leave();
+        self.cancel.link.leave_loop_if(stopped);
+        !self.cancel.polls || sys::opaque(self.cancel.link.launch.epoch) != 0
     }
 
     /// Counts one iteration of a loop that keeps its own shape, and rests when a strip is full.
     #[inline(always)]
     pub fn tick(&mut self) {
-        if self.tick_must_leave() {
-            self.cancel.link.leave();
-        }
+        let stopped = self.tick_must_leave();
+        self.cancel.link.leave_loop_if(stopped);
     }
 
     /// As [`Pace::tick`], but the caller does the leaving.
@@ -248,13 +250,15 @@ impl Pace {
         let stopped = self.cancel.link.poll(now);
         // A poll that was slow must not shorten the next strip, or polls would breed.
         self.since = sys::clock(0);
+        self.has_polled = true;
         stopped
     }
 
     /// Whether the strip was so short that a poll can wait for the next, which is longer.
     #[inline(always)]
     fn is_ramping(&self, took: u32) -> bool {
-        took < self.cancel.link.launch.timing.short / 2 && self.len < MAX_LEN
+        let timing = &self.cancel.link.launch.timing;
+        ((took < timing.tiny) | !self.has_polled & (took < timing.short / 2)) & (self.len < MAX_LEN)
     }
 
     /// Near the right length the steps are small, since the scheduler favours a warp for a while
@@ -262,14 +266,15 @@ impl Pace {
     #[inline(always)]
     fn resize(&mut self, took: u32, noise: u32) {
         let timing = &self.cancel.link.launch.timing;
-        let eighths = match took {
-            _ if took < timing.tiny => 40 + (noise & 31),
-            _ if took < timing.short / 2 => 16,
-            _ if took < timing.short => 9 + (noise & 1),
-            _ if took / 4 < timing.short => 7,
-            _ => 4,
-        };
-        let len = ((self.len * eighths + if eighths > 8 { 7 } else { 0 }) / 8).clamp(1, MAX_LEN);
+        // Sums, since each branch here costs a lone warp more than all the arithmetic.
+        let when = |holds: bool, eighths: u32| if holds { eighths } else { 0 };
+        let grows = took < timing.short;
+        let eighths = 4
+            + when(took / 4 < timing.short, 3)
+            + when(grows, 2 + (noise & 1))
+            + when(self.is_ramping(took), 6)
+            + when(took < timing.tiny, 25 + (noise & 30));
+        let len = ((self.len * eighths + when(grows, 7)) / 8).clamp(1, MAX_LEN);
         // A round length runs wholly in the unrolled part of the loop.
         self.len = if len < 128 { len } else { len & !15 };
     }

@@ -290,6 +290,11 @@ pub fn exit() -> ! {
 }
 
 #[inline(always)]
+pub fn exit_unless_zero(value: u32) {
+    ptx!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p exit; }} // cancel:own", in(reg32) value);
+}
+
+#[inline(always)]
 pub fn trap() -> ! {
     // SAFETY: it ends the kernel.
     unsafe { asm!("trap;", options(noreturn, nostack)) }
@@ -302,6 +307,12 @@ pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     let same: u64;
     ptx!("mov.u64 {}, {};", out(reg64) same, in(reg64) pointer as u64);
     same as *mut T
+}
+
+/// The same value, of which the optimizer knows nothing.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    ptx_value!("mov.u32 {}, {};", value)
 }
 
 /// Moves the code that follows out of the way of the loop around it.
