@@ -102,8 +102,9 @@ impl<R> Cancel<R> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn poll(self) {
-        self.link
-            .leave_loop_if(self.polls && self.link.poll(sys::clock(0)));
+        if self.polls && self.link.poll(sys::clock(0)) {
+            self.link.leave();
+        }
     }
 
     /// Runs a loop's `#[on_cut]` code and leaves.

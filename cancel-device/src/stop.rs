@@ -12,7 +12,7 @@
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
-use crate::control::{Launch, SM_STAMPS, Timing, field, ledger};
+use crate::control::{DeviceWords, HostRecord, Launch, SM_STAMPS, Timing, field, ledger};
 use crate::signature::mark;
 use crate::{grid, sys};
 
@@ -28,12 +28,15 @@ pub(crate) struct Link {
     pub launch: Launch,
     /// A word of shared memory, in kernels whose blocks act as one; else null.
     pub block: *mut u32,
+    /// The thread is within a polled loop.
+    pub is_inner: bool,
 }
 
 impl Link {
     pub const NONE: Self = Self {
         launch: Launch::NONE,
         block: core::ptr::null_mut(),
+        is_inner: false,
     };
 
     #[inline(always)]
@@ -52,7 +55,13 @@ impl Link {
             return self.poll_block(now);
         }
         let cached = (self.launch.timing.lease != 0).then(|| self.ask_sm(now, || true));
-        cached.flatten().unwrap_or_else(|| self.poll_job())
+        cached.flatten().unwrap_or_else(|| {
+            if self.is_inner {
+                self.poll_job_out_of_line()
+            } else {
+                self.poll_job()
+            }
+        })
     }
 
     /// The SM's cached copy of the stop, which is exact when a launch begins (invariant 2).
@@ -89,6 +98,47 @@ impl Link {
     #[inline(always)]
     pub fn poll_job(&self) -> bool {
         self.poll_then(|| self.publish())
+    }
+
+    /// As [`Self::poll_job`], for a loop within a loop. ptxas takes a loop with a volatile load for
+    /// a spin-wait, and lets lanes that are done with it run ahead of their warp. Uneven inner loops
+    /// would soon split a warp into single lanes. The call costs a few registers.
+    #[inline(always)]
+    fn poll_job_out_of_line(&self) -> bool {
+        #[inline(never)]
+        fn poll(
+            device: *mut DeviceWords,
+            host: *mut HostRecord,
+            epoch: u32,
+            relay_due: u32,
+            reports_progress: u32,
+        ) -> bool {
+            let timing = Timing {
+                relay_due,
+                ..Launch::NONE.timing
+            };
+            let launch = Launch {
+                device,
+                host,
+                epoch,
+                timing,
+                reports_progress,
+                ..Launch::NONE
+            };
+            Link {
+                launch,
+                ..Link::NONE
+            }
+            .poll_job()
+        }
+        let launch = &self.launch;
+        poll(
+            launch.device,
+            launch.host,
+            launch.epoch,
+            launch.timing.relay_due,
+            launch.reports_progress,
+        )
     }
 
     /// As [`Self::poll_job`], with `signalled` run by the thread that finds the host's signal.
@@ -199,32 +249,12 @@ impl Link {
     /// Leaves a kernel that this thread has started (invariant 5).
     #[inline(always)]
     pub fn leave(&self) -> ! {
-        self.prepare_to_leave();
-        sys::exit()
-    }
-
-    /// Leaves if a poll in a loop said so.
-    ///
-    /// ptxas takes a loop whose end hangs on a volatile load for a spin-wait, and lets lanes that
-    /// have left it run ahead of their warp, which then never reconverges. So it must not see that
-    /// the exit is certain, and the loop must end in another test. The epoch is never zero.
-    #[inline(always)]
-    pub fn leave_loop_if(&self, stopped: bool) {
-        if stopped {
-            sys::rarely();
-            self.prepare_to_leave();
-            sys::mark::<{ mark::BROKEN }>();
-            sys::exit_unless_zero(self.launch.epoch);
-        }
-    }
-
-    #[inline(always)]
-    fn prepare_to_leave(&self) {
         self.tell_block();
         if let Some((word, shift)) = self.ledger_byte() {
             // SAFETY: the host gives the ledger a byte for each block, in whole words.
             unsafe { sys::or(word, u32::from(ledger::CUT) << shift) };
         }
+        sys::exit()
     }
 
     /// The word that holds this block's byte of the ledger, and the byte's place in it.

@@ -103,24 +103,25 @@ impl Pace {
     pub fn within<R>(&self, mut cancel: Cancel<R>) -> Cancel<R> {
         if self.cancel.polls && !matches!(self.body, Body::Every(_)) {
             cancel.brisk = self.len > 1;
+            cancel.link.is_inner = true;
         }
         cancel
     }
 
-    /// Ends a strip, and leaves the kernel if the job has stopped. The result is always `true`: it
-    /// is the test in which the loop over the strips must end (see `Link::leave_loop_if`).
+    /// Ends a strip, and leaves the kernel if the job has stopped.
     #[inline(always)]
-    pub fn rest(&mut self) -> bool {
-        let stopped = self.must_leave();
-        self.cancel.link.leave_loop_if(stopped);
-        !self.cancel.polls || sys::opaque(self.cancel.link.launch.epoch) != 0
+    pub fn rest(&mut self) {
+        if self.must_leave() {
+            self.cancel.link.leave();
+        }
     }
 
     /// Counts one iteration of a loop that keeps its own shape, and rests when a strip is full.
     #[inline(always)]
     pub fn tick(&mut self) {
-        let stopped = self.tick_must_leave();
-        self.cancel.link.leave_loop_if(stopped);
+        if self.tick_must_leave() {
+            self.cancel.link.leave();
+        }
     }
 
     /// As [`Pace::tick`], but the caller does the leaving.

@@ -213,12 +213,6 @@ pub fn exit() -> ! {
     machine().exit()
 }
 
-pub fn exit_unless_zero(value: u32) {
-    if value != 0 {
-        exit()
-    }
-}
-
 pub fn trap() -> ! {
     machine().trap()
 }
@@ -240,7 +234,6 @@ pub use self::breathe as sleep;
 // These write hints into the PTX, and there is none here.
 pub fn keep_rolled() {}
 pub fn rarely() {}
-pub use core::convert::identity as opaque;
 
 pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     pointer

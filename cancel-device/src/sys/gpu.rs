@@ -55,8 +55,9 @@ macro_rules! writes {
 
 reads! {
     load() = "ld.relaxed.gpu.global.u32 {}, [{}];";
-    /// May be served by the SM's cache, so it is current only for this block's stores.
-    load_near() = "ld.relaxed.cta.global.u32 {}, [{}];";
+    /// May be served by the SM's cache, so it is current only for this block's stores. It is a plain
+    /// load, which ptxas does not take for a spin-wait.
+    load_near() = "ld.global.u32 {}, [{}];";
     load_host() = "ld.relaxed.sys.global.u32 {}, [{}];";
     load_block() = "ld.relaxed.cta.u32 {}, [{}];";
     swap(value) = "atom.relaxed.gpu.global.exch.b32 {}, [{}], {};";
@@ -222,9 +223,10 @@ pub fn barrier_count(vote: bool) -> u32 {
     )
 }
 
+/// Aligned, as the barrier that it stands in for: no poll has parted the lanes since they last met.
 #[inline(always)]
 pub fn barrier_settled() {
-    ptx!("barrier.sync 0; // cancel:own");
+    ptx!("bar.sync 0; // cancel:own");
 }
 
 /// A barrier of the user's own, which knows nothing of cuts.
@@ -290,11 +292,6 @@ pub fn exit() -> ! {
 }
 
 #[inline(always)]
-pub fn exit_unless_zero(value: u32) {
-    ptx!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p exit; }} // cancel:own", in(reg32) value);
-}
-
-#[inline(always)]
 pub fn trap() -> ! {
     // SAFETY: it ends the kernel.
     unsafe { asm!("trap;", options(noreturn, nostack)) }
@@ -307,12 +304,6 @@ pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     let same: u64;
     ptx!("mov.u64 {}, {};", out(reg64) same, in(reg64) pointer as u64);
     same as *mut T
-}
-
-/// The same value, of which the optimizer knows nothing.
-#[inline(always)]
-pub fn opaque(value: u32) -> u32 {
-    ptx_value!("mov.u32 {}, {};", value)
 }
 
 /// Moves the code that follows out of the way of the loop around it.

@@ -14,10 +14,12 @@ use crate::backend::{Function, Queue, downcast};
 use crate::shape::Shape;
 
 /// One compilation of a kernel.
-#[derive(Clone, Copy)]
 pub struct Variant {
+    pub symbol: String,
     raw: Handle<sys::CUfunction>,
     pub registers: u32,
+    /// Its stack and its spills.
+    pub local_bytes: u32,
     /// The largest block that its registers allow.
     pub most_threads: u32,
 }
@@ -25,13 +27,15 @@ pub struct Variant {
 impl Variant {
     /// # Safety
     /// `raw` must be a function of the current context.
-    pub unsafe fn new(raw: sys::CUfunction) -> Result<Self> {
+    pub unsafe fn new(symbol: &str, raw: sys::CUfunction) -> Result<Self> {
         use sys::CUfunction_attribute::*;
         // SAFETY: the caller's promise.
         let attribute =
             |which| unsafe { cuda_get!("loading a kernel", cuFuncGetAttribute(which, raw)) };
         Ok(Self {
+            symbol: symbol.into(),
             raw: Handle(raw),
+            local_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
             registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
             most_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
         })
@@ -41,7 +45,7 @@ impl Variant {
 /// Its handles live as long as their module, which the public `Kernel` borrows or holds.
 pub struct GpuFunction {
     context: Context,
-    /// The kernel as it was written, and then copies with ever fewer registers.
+    /// The one that the user sees, and then copies with ever fewer registers.
     variants: Vec<Variant>,
     params: Vec<usize>,
     multiprocessors: u32,

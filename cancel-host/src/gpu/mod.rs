@@ -5,6 +5,7 @@ mod context;
 mod driver;
 mod function;
 mod module;
+mod registers;
 mod stream;
 
 #[cfg(feature = "cust")]

@@ -6,14 +6,10 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::function::{GpuFunction, Variant};
+use super::registers;
 use crate::kernel::Loaded;
 use crate::ptx::{self, Entry};
 use crate::{Error, Result};
-
-/// The register counts up to which blocks of 384, 512, 640, 768, 896 and 1024 threads fit.
-const LIMITS: [u32; 6] = [168, 128, 96, 80, 72, 64];
-/// Polling is taken to need no more registers than this.
-const MOST_ADDED: u32 = 24;
 
 /// A module of cust's or cudarc's.
 pub trait Native {
@@ -24,45 +20,38 @@ pub trait Native {
 /// By name: `None` for a plain kernel, else its symbol and itself, or why it is refused.
 pub struct Kernels(BTreeMap<String, Option<Result<Found>>>);
 
+/// The symbols of each kernel's copies, by its own.
+type Copies = BTreeMap<String, Vec<String>>;
 type Found = (String, Arc<Loaded>);
 
 impl Kernels {
-    /// Loads PTX into the current context with `load`.
-    ///
-    /// Polling may take a kernel past the registers that its block size allows. So a kernel just
-    /// above such a limit gets a copy that is held to it, for launches that would otherwise fail.
+    /// Loads PTX into the current context with `load`, with the copies that [`registers`] asks for.
     pub fn from_ptx<M: Native>(ptx: &str, load: impl Fn(&str) -> Result<M>) -> Result<(M, Self)> {
         let entries = ptx::entries(ptx)?;
         Context::current()?;
         let mut module = load(ptx)?;
-        let mut copies = String::new();
-        let mut limits = BTreeMap::<_, Vec<_>>::new();
+        let mut text = String::new();
+        let mut copies = Copies::new();
         for entry in entries
             .iter()
             .filter(|entry| matches!(entry.signature, Some(Ok(_))))
         {
-            let registers = variant(&module, &entry.symbol)?.registers;
-            for limit in LIMITS
-                .into_iter()
-                .filter(|limit| (limit + 1..=limit + MOST_ADDED).contains(&registers))
-            {
-                if let Some(copy) = limited_copy(ptx, entry, limit) {
-                    copies += &copy;
-                    limits.entry(entry.symbol.clone()).or_default().push(limit);
-                }
+            for (symbol, copy) in registers::copies(ptx, entry, &variant(&module, &entry.symbol)?) {
+                text += &copy;
+                copies.entry(entry.symbol.clone()).or_default().push(symbol);
             }
         }
         if !copies.is_empty() {
-            match load(&format!("{ptx}\n{copies}")) {
+            match load(&format!("{ptx}\n{text}")) {
                 Ok(with_copies) => module = with_copies,
                 // The kernels as written still serve every launch that they fit.
                 Err(error) => {
                     tracing::warn!(%error, "cannot compile kernels with fewer registers");
-                    limits.clear();
+                    copies.clear();
                 }
             }
         }
-        let kernels = Self::bind(&module, entries, &limits)?;
+        let kernels = Self::bind(&module, entries, copies)?;
         Ok((module, kernels))
     }
 
@@ -71,7 +60,7 @@ impl Kernels {
         let entries = ptx::entries(ptx)?;
         Context::current()?;
         let module = load()?;
-        let kernels = Self::bind(&module, entries, &BTreeMap::new()).map_err(|error| {
+        let kernels = Self::bind(&module, entries, Copies::new()).map_err(|error| {
             Error::Invalid(format!(
                 "the cubin was not assembled from this PTX ({error}): pass the two together"
             ))
@@ -79,11 +68,7 @@ impl Kernels {
         Ok((module, kernels))
     }
 
-    fn bind(
-        module: &impl Native,
-        entries: Vec<Entry>,
-        limits: &BTreeMap<String, Vec<u32>>,
-    ) -> Result<Self> {
+    fn bind(module: &impl Native, entries: Vec<Entry>, mut copies: Copies) -> Result<Self> {
         let context = Context::current()?;
         let pool = context.pool()?;
         let mut kernels = BTreeMap::new();
@@ -96,15 +81,13 @@ impl Kernels {
         {
             let kernel = match signature {
                 Some(Ok(signature)) => {
-                    let copies = limits
-                        .get(&symbol)
+                    let limited = copies.remove(&symbol).unwrap_or_default();
+                    let variants = [symbol]
                         .into_iter()
-                        .flatten()
-                        .map(|&limit| limited_symbol(&symbol, limit));
-                    let symbols = [symbol.clone()].into_iter().chain(copies);
-                    let variants = symbols
-                        .map(|symbol| variant(module, &symbol))
-                        .collect::<Result<_>>()?;
+                        .chain(limited)
+                        .map(|symbol| variant(module, &symbol));
+                    let variants = registers::worth_keeping(variants.collect::<Result<_>>()?);
+                    let symbol = variants[0].symbol.clone();
                     let function = Box::new(GpuFunction::new(
                         context,
                         variants,
@@ -167,26 +150,5 @@ impl std::fmt::Debug for Kernels {
 
 fn variant(module: &impl Native, symbol: &str) -> Result<Variant> {
     // SAFETY: the module was loaded into the current context.
-    unsafe { Variant::new(module.raw_function(symbol)?.cast()) }
-}
-
-fn limited_symbol(symbol: &str, limit: u32) -> String {
-    format!("{symbol}_{limit}")
-}
-
-/// The kernel's text under another name and a register limit, unless it has set its own bounds.
-fn limited_copy(ptx: &str, entry: &Entry, limit: u32) -> Option<String> {
-    let lines: Vec<_> = ptx
-        .lines()
-        .skip(entry.lines.start)
-        .take(entry.lines.len())
-        .collect();
-    let text = lines
-        .join("\n")
-        .replace(&entry.symbol, &limited_symbol(&entry.symbol, limit));
-    let (header, body) = text.split_once('{')?;
-    let is_bounded = [".maxnreg", ".maxntid", ".reqntid"]
-        .iter()
-        .any(|directive| header.contains(directive));
-    (!is_bounded).then(|| format!("{header}\n.maxnreg {limit}\n{{{body}\n"))
+    unsafe { Variant::new(symbol, module.raw_function(symbol)?.cast()) }
 }

@@ -96,19 +96,6 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Where `loop { if done { break } .. }` goes on after its test. A poll there leaves the backend
-    /// free to move the test to the loop's end, where `Link::leave_loop_if` needs one.
-    fn after_leading_exit(&self, looped: &Expr) -> Option<usize> {
-        let Expr::Loop(looped) = looped else {
-            return None;
-        };
-        let stmts = &looped.body.stmts;
-        let mut leading =
-            (1..stmts.len().min(4)).map(|len| (len, self.scope.facts_of(&stmts[..len])));
-        let (len, facts) = leading.find(|(_, facts)| facts.breaks)?;
-        (!facts.continues && !facts.loops && !facts.opaque).then_some(len)
-    }
-
     fn polled(&mut self, looped: &mut Expr, facts: Facts) {
         let (rt, scope) = (self.rt, self.scope);
         let cost = self.cost(facts);
@@ -136,10 +123,6 @@ impl Rewriter<'_> {
             _ => self.outcome.polls = true,
         }
         let short = measure.map(|measure| measure.is_short);
-        let tick_at = self
-            .after_leading_exit(looped)
-            .filter(|_| exempts && !facts.meets)
-            .unwrap_or(0);
         let rebinds = facts.loops || facts.macros || facts.lends;
         let is_simple =
             restarting_condition(looped).is_none() && self.place.settled.is_none() && !facts.cuts;
@@ -185,9 +168,7 @@ impl Rewriter<'_> {
         } else if together.is_some() {
             head.insert(0, parse_hygienic!(__pace.tick_together();));
         } else if !splits {
-            body(looped)
-                .stmts
-                .insert(tick_at, parse_hygienic!(__pace.tick();));
+            head.insert(0, parse_hygienic!(__pace.tick();));
         }
         body(looped).stmts.splice(..0, head);
         self.labels += 1;

@@ -95,8 +95,10 @@ pub fn strips(
                         #rt::Strips::begin(&mut __items, &__pace);
                         #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
                             #rt::Step::Next(__item) => __item,
-                            #rt::Step::Rest if __pace.rest() => continue #strips,
-                            #rt::Step::Rest => ::core::option::Option::None,
+                            #rt::Step::Rest => {
+                                __pace.rest();
+                                continue #strips;
+                            }
                         } #body
                         break;
                     }
@@ -180,7 +182,8 @@ pub fn bounded(
                 let mut __strip = #strip;
                 #label while if __strip.admits(&#counter) {
                     #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
-                } else if (#leaves_more) && __pace.rest() {
+                } else if #leaves_more {
+                    __pace.rest();
                     continue #strips;
                 } else {
                     #((#before) &&)* false

@@ -1,0 +1,68 @@
+//! Takes back the registers that polling adds.
+//!
+//! A few more registers can cost a kernel a resident block, or its block size. So a kernel just
+//! above such a limit is compiled again under it. That copy replaces it if it spills next to
+//! nothing, and otherwise serves only the launches that would fail.
+
+use super::function::Variant;
+use crate::ptx::Entry;
+
+/// Each limit, and how far above it a kernel may be. Down to 64, a block of 384, 512, 640, 768, 896
+/// or 1024 threads hangs on it. Below, only occupancy does.
+const LIMITS: [(u32, u32); 10] = [
+    (168, 24),
+    (128, 24),
+    (96, 24),
+    (80, 24),
+    (72, 24),
+    (64, 24),
+    (56, 8),
+    (48, 16),
+    (40, 8),
+    (32, 8),
+];
+/// So much is spilled around the polls, and not in the loop.
+const HARMLESS_SPILL: u32 = 16;
+/// A copy with this many fewer registers has given up more than polling took.
+const MOST_TAKEN_BACK: u32 = 16;
+
+/// The symbol and text of each copy to compile, from the most registers to the fewest.
+pub fn copies(
+    ptx: &str,
+    entry: &Entry,
+    written: &Variant,
+) -> impl Iterator<Item = (String, String)> {
+    let is_just_above =
+        |&(limit, reach): &(u32, u32)| (limit + 1..=limit + reach).contains(&written.registers);
+    LIMITS
+        .into_iter()
+        .filter(is_just_above)
+        .filter_map(|(limit, _)| {
+            let symbol = format!("{}_{limit}", entry.symbol);
+            let lines: Vec<_> = ptx
+                .lines()
+                .skip(entry.lines.start)
+                .take(entry.lines.len())
+                .collect();
+            let text = lines.join("\n").replace(&entry.symbol, &symbol);
+            let (header, body) = text.split_once('{')?;
+            let has_own_bounds = [".maxnreg", ".maxntid", ".reqntid"]
+                .iter()
+                .any(|bound| header.contains(bound));
+            (!has_own_bounds).then(|| (symbol, format!("{header}\n.maxnreg {limit}\n{{{body}\n")))
+        })
+}
+
+/// Of the kernel as written and its copies: the one to use, and those with fewer registers still.
+pub fn worth_keeping(mut variants: Vec<Variant>) -> Vec<Variant> {
+    let Variant {
+        registers,
+        local_bytes,
+        ..
+    } = variants[0];
+    let is_free = |variant: &Variant| {
+        variant.local_bytes <= local_bytes + HARMLESS_SPILL
+            && variant.registers + MOST_TAKEN_BACK >= registers
+    };
+    variants.split_off(variants.iter().rposition(is_free).unwrap_or(0))
+}
