@@ -69,7 +69,7 @@ pub use graph::Graph;
 pub use job::{Job, JobFuture, Progress};
 pub use kernel::Kernel;
 pub use outcome::{Cause, Outcome, Stop};
-pub use ptx::check_ptx;
+pub use ptx::{Accepted, PtxReport, check_ptx};
 pub use race::Race;
 pub use report::{BlockRanges, BlockReport};
 pub use shape::Dim3;

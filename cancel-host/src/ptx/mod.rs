@@ -1,19 +1,29 @@
 //! Reads a module's PTX for what the attribute could not see.
 
+mod body;
 mod flow;
+mod graph;
+mod instruction;
 mod parse;
+mod report;
 mod statements;
+#[cfg(test)]
+mod tests;
 
 use cancel_device::control::{Launch, SYMBOL_SUFFIX};
 use cancel_device::signature::{PROTOCOL, TypeTag, mark};
 
-use self::parse::{Function, Module, Op};
+use self::flow::Flow;
+use self::graph::Calls;
+use self::instruction::Op;
+use self::parse::{Function, Module};
+pub use self::report::{Accepted, PtxReport, check_ptx};
 use crate::kernel::Signature;
 use crate::{Error, Result};
 
 /// A kernel in the PTX.
 #[cfg_attr(
-    not(feature = "driver"),
+    not(any(feature = "driver", test)),
     expect(dead_code, reason = "only a driver loads it")
 )]
 pub struct Entry {
@@ -26,19 +36,10 @@ pub struct Entry {
     pub signature: Option<Result<Signature>>,
 }
 
-/// Checks every `#[cancellable]` kernel in a module as loading it would, with no GPU: for a build
-/// script or a test. Returns the name of each, and whether it can poll after its entry.
-pub fn check_ptx(ptx: &str) -> Result<Vec<(String, bool)>> {
-    let cancellable = entries(ptx)?
-        .into_iter()
-        .filter_map(|entry| Some((entry.name, entry.signature?)));
-    cancellable
-        .map(|(name, signature)| Ok((name, signature?.polls)))
-        .collect()
-}
-
 pub fn entries(ptx: &str) -> Result<Vec<Entry>> {
     let module = Module::parse(ptx)?;
+    let calls = Calls::new(&module);
+    let flow = Flow::new(&calls);
     let kernels = module
         .functions
         .iter()
@@ -50,26 +51,23 @@ pub fn entries(ptx: &str) -> Result<Vec<Entry>> {
             name: name.unwrap_or(&kernel.name).into(),
             symbol: kernel.name.clone(),
             lines: kernel.lines.clone(),
-            signature: name.map(|name| signature(&module, at, name)),
+            signature: name.map(|name| {
+                let signature = signature(&calls, at, name)?;
+                flow.check(at, name).map(|()| signature)
+            }),
         }
     });
     Ok(entries.collect())
 }
 
-fn signature(module: &Module, kernel: usize, name: &str) -> Result<Signature> {
-    let reachable = module.reachable_from(kernel);
-    let ops = || {
-        reachable
-            .iter()
-            .flat_map(|&at| &module.functions[at].nodes)
-            .map(|node| &node.op)
-    };
+fn signature(calls: &Calls, kernel: usize, name: &str) -> Result<Signature> {
+    let ops = || calls.ops_from(kernel);
     let has_mark = |wanted| ops().any(|op| matches!(op, Op::Mark(mark) if *mark == wanted));
     let declaration = ops().find_map(|op| match op {
         Op::Declare(numbers) => Some(numbers.as_slice()),
         _ => None,
     });
-    let Function { params, .. } = &module.functions[kernel];
+    let Function { params, .. } = &calls.module.functions[kernel];
     let (Some(&[protocol, options, size, a, b, c, d]), Some((&hidden, params))) =
         (declaration, params.split_last())
     else {
@@ -82,7 +80,6 @@ fn signature(module: &Module, kernel: usize, name: &str) -> Result<Signature> {
             "kernel `{name}` was built with another version of cancel-device: use the same version as cancel-host"
         )));
     }
-    flow::check(module, kernel, name)?;
     Ok(Signature {
         name: name.into(),
         options: options as u32,
@@ -90,7 +87,7 @@ fn signature(module: &Module, kernel: usize, name: &str) -> Result<Signature> {
             size: size as usize,
             name: bytemuck::cast([a, b, c, d].map(u128::to_le_bytes)),
         },
-        params: params.to_vec(),
+        params: params.iter().copied().filter(|&size| size != 0).collect(),
         polls: has_mark(mark::POLL),
         may_report_progress: has_mark(mark::PROGRESS),
     })

@@ -3,186 +3,149 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use cancel_device::signature::mark;
-
+use super::body::Body;
+use super::instruction::{Instruction, Op, Source, after_returns, first_list, names, note};
 use super::statements::{Statement, split};
 use crate::{Error, Result};
 
 pub struct Module {
     pub functions: Vec<Function>,
     by_name: HashMap<String, usize>,
-    /// The functions whose address is taken, which an indirect call may reach.
-    indirect: Vec<usize>,
+    /// The functions whose address is taken, by their number of parameters.
+    indirect: HashMap<usize, Vec<usize>>,
     pub files: HashMap<u32, String>,
 }
 
-#[derive(Default)]
 pub struct Function {
     pub name: String,
     pub is_kernel: bool,
+    /// The size of each parameter.
     pub params: Vec<usize>,
-    pub nodes: Vec<Node>,
+    pub ops: Vec<Op>,
     pub lines: Range<usize>,
 }
 
-pub struct Node {
-    pub op: Op,
-    pub predicated: bool,
+#[derive(Default)]
+struct Parser {
+    functions: Vec<Function>,
+    current: Option<(Function, Body)>,
+    source: Option<Source>,
+    files: HashMap<u32, String>,
+    /// Every name that is used as a value.
+    addresses: BTreeSet<String>,
+    has_version: bool,
+    lacks_label: bool,
 }
 
-pub enum Op {
-    Label(String),
-    /// To any of these labels.
-    Jump(Vec<String>),
-    /// Of a function, or of a register.
-    Call(String),
-    Return,
-    Trap,
-    /// A cut thread exits.
-    Leave,
-    Mark(u32),
-    Declare(Vec<u128>),
-    Collective(Collective),
-}
+impl Parser {
+    fn take(&mut self, statement: Statement, line: usize) {
+        match (statement, &mut self.current) {
+            (Statement::Header(header), _) => {
+                self.current = function(&header, line).map(|function| (function, Body::default()));
+                self.source = None;
+            }
+            (Statement::End, _) => self.end(line),
+            (Statement::Text { text, own }, current) => {
+                let instruction = Instruction::new(&text);
+                if let Some((_, body)) = current {
+                    body.instruction(&instruction, own, self.source);
+                }
+                self.remember(&instruction);
+            }
+            (Statement::Open, Some((_, body))) => body.open(),
+            (Statement::Close, Some((_, body))) => body.close(),
+            (Statement::Label(label), Some((_, body))) => body.label(label),
+            (Statement::Note(text), Some((_, body))) => {
+                note(&text).into_iter().for_each(|op| body.push(op));
+            }
+            (_, None) => {}
+        }
+    }
 
-/// A barrier or collective that cancel-device did not write.
-pub struct Collective {
-    pub opcode: String,
-    /// The mark that must hold when it runs.
-    pub needs: u32,
-    /// The file's number and the line.
-    pub source: Option<(u32, u32)>,
+    fn end(&mut self, line: usize) {
+        let Some((mut function, body)) = self.current.take() else {
+            return;
+        };
+        match body.finish() {
+            Some(ops) => function.ops = ops,
+            None => self.lacks_label = true,
+        }
+        function.lines.end = line + 1;
+        self.functions.push(function);
+    }
+
+    /// Takes in what a statement says about the module.
+    fn remember(
+        &mut self,
+        &Instruction {
+            opcode, operands, ..
+        }: &Instruction,
+    ) {
+        let mut words = operands.split_whitespace();
+        let mut number = || words.next()?.trim_end_matches(',').parse().ok();
+        match opcode {
+            ".version" => self.has_version = true,
+            ".loc" => self.source = number().zip(number()).filter(|&(_, line)| line != 0),
+            ".file" => {
+                let name = operands.split('"').nth(1).map(String::from);
+                self.files.extend(number().zip(name));
+            }
+            _ if opcode.starts_with("mov.") || operands.contains('=') => {
+                let names = names(operands).filter(|name| !name.starts_with('%'));
+                self.addresses.extend(names.map(String::from));
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Module {
     pub fn parse(ptx: &str) -> Result<Self> {
-        let (mut functions, mut files) = (Vec::new(), HashMap::new());
-        let (mut current, mut source, mut is_ptx) = (None::<Function>, None, false);
-        let mut addresses = BTreeSet::new();
-        split(ptx, |statement, line| {
-            let (op, predicated) = match statement {
-                Statement::Header(header) => {
-                    return (current, source) = (function(&header, line), None);
-                }
-                Statement::End => {
-                    let ended = current.take().map(|function| Function {
-                        lines: function.lines.start..line + 1,
-                        ..function
-                    });
-                    return functions.extend(ended);
-                }
-                Statement::Label(label) => (Some(Op::Label(label)), false),
-                Statement::Note(text) => (note(&text), false),
-                Statement::Text { text, own } => {
-                    let mut words = text
-                        .split_whitespace()
-                        .skip_while(|word| word.starts_with('@'));
-                    let opcode = words.next().unwrap_or_default();
-                    let mut number = || {
-                        words
-                            .next()
-                            .and_then(|word| word.trim_end_matches(',').parse().ok())
-                    };
-                    match opcode {
-                        ".version" => is_ptx = true,
-                        ".loc" => source = number().zip(number()).filter(|&(_, line)| line != 0),
-                        ".file" => {
-                            files.extend(number().zip(text.split('"').nth(1).map(String::from)))
-                        }
-                        _ if opcode.starts_with("mov.") || text.contains('=') => {
-                            addresses.extend(
-                                names(&text)
-                                    .filter(|name| !name.starts_with('%'))
-                                    .map(String::from),
-                            );
-                        }
-                        _ => {}
-                    }
-                    let operands = text.split_once(opcode).map_or("", |(_, operands)| operands);
-                    (
-                        instruction(opcode, operands, own, source),
-                        text.starts_with('@'),
-                    )
-                }
-            };
-            if let (Some(function), Some(op)) = (&mut current, op) {
-                function.nodes.push(Node { op, predicated });
-            }
-        });
-        if !is_ptx || current.is_some() || ptx.contains('\0') {
+        let mut parser = Parser::default();
+        let is_whole = split(ptx, |statement, line| parser.take(statement, line));
+        if !is_whole || !parser.has_version || parser.lacks_label || ptx.contains('\0') {
             return Err(Error::invalid(
                 "this is not a whole PTX module: pass the text that the compiler wrote",
             ));
         }
-        let by_name: HashMap<_, _> = functions
-            .iter()
-            .enumerate()
-            .map(|(at, f)| (f.name.clone(), at))
-            .collect();
-        let indirect = addresses
-            .iter()
-            .filter_map(|name| by_name.get(name).copied())
-            .collect();
+        let (mut by_name, mut indirect) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (at, function) in parser.functions.iter().enumerate() {
+            by_name.insert(function.name.clone(), at);
+            if !function.is_kernel && parser.addresses.contains(&function.name) {
+                indirect.entry(function.params.len()).or_default().push(at);
+            }
+        }
         Ok(Self {
-            functions,
+            functions: parser.functions,
             by_name,
             indirect,
-            files,
+            files: parser.files,
         })
     }
 
-    /// The functions that a call may reach. None, for one of the driver's such as `vprintf`.
-    pub fn callees(&self, target: &str) -> &[usize] {
+    /// The functions that an operation may call. None, for one of the driver's such as `vprintf`.
+    pub fn callees(&self, op: &Op) -> &[usize] {
+        let Op::Call { target, arguments } = op else {
+            return &[];
+        };
         match self.by_name.get(target) {
             Some(at) => std::slice::from_ref(at),
-            None if target.starts_with('%') => &self.indirect,
+            None if target.starts_with('%') => self.indirect.get(arguments).map_or(&[], |all| all),
             None => &[],
         }
-    }
-
-    /// The function, and all that it may call.
-    pub fn reachable_from(&self, start: usize) -> BTreeSet<usize> {
-        let (mut seen, mut todo) = (BTreeSet::new(), vec![start]);
-        while let Some(at) = todo.pop() {
-            if seen.insert(at) {
-                for node in &self.functions[at].nodes {
-                    if let Op::Call(target) = &node.op {
-                        todo.extend(self.callees(target));
-                    }
-                }
-            }
-        }
-        seen
-    }
-}
-
-/// The identifiers and registers in the text.
-fn names(text: &str) -> impl Iterator<Item = &str> {
-    let names = text.split(|char: char| !char.is_alphanumeric() && !"_$%".contains(char));
-    names.filter(|name| name.starts_with(|char: char| !char.is_ascii_digit()))
-}
-
-/// What follows a leading list of return values, if there is one.
-fn after_returns(text: &str) -> &str {
-    match text
-        .trim_start()
-        .strip_prefix('(')
-        .and_then(|rest| rest.split_once(')'))
-    {
-        Some((_, rest)) => rest,
-        None => text,
     }
 }
 
 fn function(header: &str, line: usize) -> Option<Function> {
     let kernel = header.split_once(".entry");
     let rest = after_returns(kernel.or(header.split_once(".func"))?.1);
-    let list = rest.split(['(', ')']).nth(1).unwrap_or_default();
     Some(Function {
         name: names(rest).next()?.into(),
         is_kernel: kernel.is_some(),
-        params: list.split(',').filter_map(parameter_size).collect(),
-        nodes: Vec::new(),
+        params: first_list(rest)
+            .map(|param| parameter_size(param).unwrap_or(0))
+            .collect(),
+        ops: Vec::new(),
         lines: line..line,
     })
 }
@@ -199,53 +162,5 @@ fn parameter_size(parameter: &str) -> Option<usize> {
         .split(['[', ']'])
         .nth(1)
         .map_or(Some(1), |count| count.parse().ok())?;
-    Some(bits / 8 * count).filter(|&size| size != 0)
-}
-
-fn note(text: &str) -> Option<Op> {
-    let (kind, numbers) = text.split_once(' ')?;
-    match kind {
-        "mark" => numbers.trim().parse().ok().map(Op::Mark),
-        "entry" => Some(Op::Declare(
-            numbers
-                .split_whitespace()
-                .filter_map(|n| n.parse().ok())
-                .collect(),
-        )),
-        _ => None,
-    }
-}
-
-fn instruction(opcode: &str, operands: &str, own: bool, source: Option<(u32, u32)>) -> Option<Op> {
-    let mut parts = opcode.split('.');
-    let needs = match (parts.next()?, parts.next()) {
-        ("bra", _) | ("", Some("branchtargets")) => {
-            return Some(Op::Jump(names(operands).map(String::from).collect()));
-        }
-        ("brx", _) => {
-            return Some(Op::Jump(
-                names(operands).skip(1).map(String::from).collect(),
-            ));
-        }
-        ("call", _) => {
-            return names(after_returns(operands))
-                .next()
-                .map(|target| Op::Call(target.into()));
-        }
-        ("exit", _) if own => return Some(Op::Leave),
-        ("ret" | "exit", _) => return Some(Op::Return),
-        ("trap", _) => return Some(Op::Trap),
-        _ if own => return None,
-        ("barrier", Some("cluster")) => mark::GRID_WHOLE,
-        ("bar", Some("warp")) => mark::WARP_WHOLE,
-        ("bar" | "barrier" | "wgmma" | "setmaxnreg", _)
-        | ("mbarrier", Some("try_wait" | "test_wait")) => mark::BLOCK_WHOLE,
-        _ if opcode.split('.').any(|part| part == "sync") => mark::WARP_WHOLE,
-        _ => return None,
-    };
-    Some(Op::Collective(Collective {
-        opcode: opcode.into(),
-        needs,
-        source,
-    }))
+    (bits / 8).checked_mul(count)
 }

@@ -8,6 +8,9 @@ pub enum Statement {
     Header(String),
     /// The `}` that matches it.
     End,
+    /// A `{` within a function, which gives labels a scope.
+    Open,
+    Close,
     Label(String),
     /// An instruction or a declaration. It is `own` if cancel-device wrote it.
     Text {
@@ -18,8 +21,9 @@ pub enum Statement {
     Note(String),
 }
 
-/// Calls `emit` with each statement and the line on which it starts.
-pub fn split(ptx: &str, mut emit: impl FnMut(Statement, usize)) {
+/// Calls `emit` with each statement and the line on which it starts. Tells whether the text ends
+/// between two statements, outside any function.
+pub fn split(ptx: &str, mut emit: impl FnMut(Statement, usize)) -> bool {
     let (mut text, mut start) = (String::new(), 0);
     let (mut depth, mut in_comment) = (0u32, false);
     // Within a vector operand or an initialiser.
@@ -43,25 +47,28 @@ pub fn split(ptx: &str, mut emit: impl FnMut(Statement, usize)) {
             continue;
         }
         let mut chars = code.chars().chain([' ']).peekable();
+        let mut in_string = false;
         while let Some(char) = chars.next() {
+            in_string ^= char == '"';
             let is_name = || !text.trim_end().contains([' ', '\t', '.']);
             let statement = match char {
+                _ if in_string => continue,
                 '{' if depth == 0 && !text.contains('=') => {
                     depth = 1;
                     Statement::Header(std::mem::take(&mut text))
                 }
                 '{' if text.is_empty() => {
                     depth += 1;
-                    continue;
+                    Statement::Open
                 }
                 '}' if operand_depth == 0 => {
                     text.clear();
                     depth = depth.saturating_sub(1);
-                    if depth > 0 {
-                        continue;
-                    }
                     start = number;
-                    Statement::End
+                    match depth {
+                        0 => Statement::End,
+                        _ => Statement::Close,
+                    }
                 }
                 ';' => Statement::Text {
                     text: std::mem::take(&mut text),
@@ -86,6 +93,7 @@ pub fn split(ptx: &str, mut emit: impl FnMut(Statement, usize)) {
             emit(Statement::Note(note.into()), number);
         }
     }
+    depth == 0 && text.is_empty() && !in_comment
 }
 
 /// The line's code, and its `//` comment.
