@@ -32,7 +32,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn new(grid: &Rc<Grid>, number: u64) -> Self {
+    pub fn new(grid: &Rc<Grid>, number: u64) -> Result<Self, Fault> {
         let size = grid.shape.block.count() as usize;
         let sm = Rc::new(Sm {
             grid: grid.clone(),
@@ -40,16 +40,16 @@ impl Block {
             word: UNDEFINED.into(),
             cache: Vec::new().into(),
         });
-        Self {
+        Ok(Self {
             number,
             threads: (0..size)
                 .map(|thread| Thread::new(&sm, thread as u32))
-                .collect(),
+                .collect::<Result<_, _>>()?,
             states: vec![State::Ready; size],
             ready: (0..size).map(|thread| (thread, 0)).collect(),
             alive: size,
             shared: SharedMemory::default(),
-        }
+        })
     }
 
     pub fn is_done(&self) -> bool {
@@ -58,17 +58,17 @@ impl Block {
 
     /// Runs some of its threads for a step each, and returns how many.
     pub fn take_turn(&mut self, random: &mut fastrand::Rng) -> Result<u64, Fault> {
-        let steps = random.u64(1..=4 * self.threads.len() as u64);
+        let most = random.u64(1..=4 * self.threads.len() as u64);
         let mut shared = std::mem::take(&mut self.shared);
         let stepped = shared.with(|| {
-            for _ in 0..steps {
+            for steps in 0..most {
                 if self.ready.is_empty() {
-                    break;
+                    return Ok(steps);
                 }
                 let (thread, reply) = self.ready.swap_remove(random.usize(..self.ready.len()));
                 self.step(thread, reply)?;
             }
-            Ok(steps)
+            Ok(most)
         });
         self.shared = shared;
         stepped

@@ -23,10 +23,29 @@ impl<T: Copy> DeviceBuffer<T> {
         UnsafeCell::raw_get(self.0.as_ptr())
     }
 
+    fn contents(&self) -> &[T] {
+        // SAFETY: whoever launched a kernel promised that nothing else uses the memory meanwhile.
+        unsafe { std::slice::from_raw_parts(self.as_device_ptr(), self.len()) }
+    }
+
     /// A copy of the contents.
     pub fn as_host_vec(&self) -> Result<Vec<T>> {
-        // SAFETY: whoever launched a kernel promised that nothing else uses the memory meanwhile.
-        Ok(unsafe { std::slice::from_raw_parts(self.as_device_ptr(), self.len()) }.to_vec())
+        Ok(self.contents().to_vec())
+    }
+
+    /// Copies the contents to `values`. Panics if the lengths differ.
+    pub fn copy_to(&self, values: &mut [T]) -> Result<()> {
+        values.copy_from_slice(self.contents());
+        Ok(())
+    }
+
+    /// Replaces the contents by `values`. Panics if the lengths differ.
+    pub fn copy_from(&mut self, values: &[T]) -> Result<()> {
+        assert_eq!(self.len(), values.len(), "the lengths differ");
+        for (cell, value) in self.0.iter_mut().zip(values) {
+            *cell.get_mut() = *value;
+        }
+        Ok(())
     }
 
     /// The number of elements.

@@ -62,24 +62,33 @@ impl Executor {
         let mut steps = 0;
         loop {
             let room = settings.resident_blocks.max(1) as usize - resident.len();
-            resident.extend(
-                unstarted
-                    .by_ref()
-                    .take(room)
-                    .map(|number| Block::new(&grid, number)),
-            );
+            for number in unstarted.by_ref().take(room) {
+                resident.push(Block::new(&grid, number)?);
+            }
             if resident.is_empty() {
                 return Ok(());
             }
             let at = random.usize(..resident.len());
             steps += resident[at].take_turn(&mut random)?;
+            if has_aborted(&hidden) {
+                return Err(Fault::Trap);
+            }
+            if steps > settings.step_limit {
+                return Err(Fault::StepLimit);
+            }
             if resident[at].is_done() {
                 resident.swap_remove(at);
-            } else if steps > settings.step_limit {
-                return Err(Fault::StepLimit);
             }
         }
     }
+}
+
+/// On a GPU, the trap of an `abort!` ends the job's launches on other streams too.
+fn has_aborted(hidden: &Launch) -> bool {
+    // SAFETY: the job keeps its record alive, and all access the flag atomically. The host reads
+    // what the flag vouches for only after the aborting thread's own launch has ended.
+    !hidden.host.is_null()
+        && unsafe { AtomicU32::from_ptr(&raw mut (*hidden.host).status.aborted) }.load(Relaxed) != 0
 }
 
 /// The times that earlier launches left in the control block would change this one's schedule.

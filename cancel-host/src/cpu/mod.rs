@@ -4,6 +4,10 @@
 //! a seeded scheduler, so a run repeats, and a deadlock or a missed barrier is an error. Kernels
 //! take their names from `cancel_device::portable` in place of `cuda_std`.
 //!
+//! A thread gives way only at a poll, a barrier, a collective, an atomic operation, or the head of
+//! a `while` or `loop` under the attribute. One that waits in any other way holds up its stream,
+//! and all streams if the program has a shared static.
+//!
 //! [`sweep`] stops a launch at each of its polls in turn:
 //!
 //! ```
@@ -70,6 +74,9 @@ pub enum Fault {
     /// A thread panicked, with this message.
     #[error("a thread panicked: {0}")]
     Panic(String),
+    /// The system has no room for the stacks of the resident threads.
+    #[error("there is no room for the threads' stacks: lower `Settings::resident_blocks`")]
+    NoRoom,
     /// A thread trapped.
     #[error("a thread trapped")]
     Trap,

@@ -2,13 +2,16 @@
 
 use super::Stream;
 
+/// About a second of steps. No launch that is small enough to sweep comes near it.
+const SWEEP_STEP_LIMIT: u64 = 10_000_000;
+
 /// How a [`Stream`] runs its launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
     /// Decides the order in which threads run.
     pub seed: u64,
-    /// How many blocks run at once. The default is 4.
+    /// How many blocks run at once. The default is 4, and `Kernel::full_grid` always assumes it.
     pub resident_blocks: u32,
     /// About how many iterations a loop runs between polls, once it has found its pace. The default is 64.
     pub strip: u32,
@@ -47,23 +50,28 @@ pub struct StopAt {
 /// Runs `test` once unstopped, and then once for every poll of every thread, with the job stopped
 /// at that poll. Loops poll as often as they can. Returns how many stops were tried.
 ///
-/// `test` launches on the stream that it is given, waits, and checks what was written.
+/// `test` launches on the stream that it is given, waits, and checks what was written. Unless
+/// `settings` has a step limit, one is set, so that a stop that leaves a thread spinning is an error.
 pub fn sweep(
     settings: Settings,
     mut test: impl FnMut(&Stream) -> crate::Result<()>,
 ) -> crate::Result<usize> {
     /// Says where the stop was if the test fails.
-    struct Trying(Option<StopAt>);
+    struct Trying(Option<Settings>);
     impl Drop for Trying {
         fn drop(&mut self) {
-            if let Some(stop) = self.0 {
-                eprintln!("the sweep failed with `strip: 1` and {stop:?}");
+            if let Some(settings) = self.0 {
+                eprintln!("the sweep failed with {settings:?}");
             }
         }
     }
     let settings = Settings {
         strip: 1,
         stop_at: None,
+        step_limit: match settings.step_limit {
+            u64::MAX => SWEEP_STEP_LIMIT,
+            limit => limit,
+        },
         ..settings
     };
     let stream = Stream::new();
@@ -72,11 +80,12 @@ pub fn sweep(
     stream.synchronize()?;
     let stops: Vec<_> = polls.try_iter().collect();
     for &stop in &stops {
-        let mut trying = Trying(Some(stop));
-        stream.configure(Settings {
+        let settings = Settings {
             stop_at: Some(stop),
             ..settings
-        });
+        };
+        let mut trying = Trying(Some(settings));
+        stream.configure(settings);
         test(&stream)?;
         stream.synchronize()?;
         trying.0 = None;

@@ -120,7 +120,13 @@ fn work(commands: Receiver<Command>) {
                 shape,
                 hidden,
                 thread,
-            } if state.is_ok() => state = executor.run(shape, hidden, &thread),
+            } if state.is_ok() => {
+                state = executor.run(shape, hidden, &thread);
+                if state.is_err() {
+                    // Frees the stacks, which may be all the room that the process had.
+                    executor = Executor::default();
+                }
+            }
             Command::Launch { .. } => {}
             // SAFETY: whoever queued it keeps the memory alive, and to this stream, until its fence.
             Command::Zero { start, bytes } => unsafe {

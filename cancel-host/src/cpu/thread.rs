@@ -58,7 +58,7 @@ struct View {
 }
 
 impl Thread {
-    pub fn new(sm: &Rc<Sm>, number: u32) -> Self {
+    pub fn new(sm: &Rc<Sm>, number: u32) -> Result<Self, Fault> {
         let yielder = Cell::new(std::ptr::null());
         let view = Rc::new(View {
             sm: sm.clone(),
@@ -68,9 +68,8 @@ impl Thread {
             polls: 0.into(),
         });
         let stack = sm.grid.stacks.borrow_mut().pop();
-        let stack = stack.unwrap_or_else(|| {
-            DefaultStack::new(STACK_BYTES).expect("no room for a thread's stack")
-        });
+        let stack = stack.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
+        let stack = stack.map_err(|_| Fault::NoRoom)?;
         // A cut thread's stack is dropped without unwinding, so it must own nothing.
         let borrowed = Rc::as_ptr(&view);
         let coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<u32, Pause>, _| {
@@ -79,10 +78,10 @@ impl Thread {
             view.yielder.set(yielder);
             (view.sm.grid.body)();
         });
-        Self {
+        Ok(Self {
             view,
             coroutine: Some(coroutine),
-        }
+        })
     }
 
     /// Runs it until it pauses. `reply` is the result of the meeting that it waited at.

@@ -1,0 +1,106 @@
+//! Barriers that the attribute sees.
+
+use cancel_device::cancellable;
+use kernel_prelude::thread;
+
+use super::worker::passes;
+
+/// Divergent loops between barriers, under the given options.
+macro_rules! ring {
+    ($name:ident $(, $($options:tt)*)?) => {
+        shapes! {
+            #[cancellable($($($options)*)?)]
+            fn $name(me) {
+                for round in me.rounds() {
+                    for _ in me.trips(round) {
+                        me.step();
+                    }
+                    thread::sync_threads();
+                    for _ in 0..me.thread % 2 {
+                        me.step();
+                    }
+                    me.post();
+                    thread::sync_threads();
+                    me.take();
+                    me.record(round);
+                }
+            }
+        }
+    };
+}
+
+ring!(ring);
+ring!(ring_by_block, block);
+ring!(ring_polling_always, every = 1);
+
+shapes! {
+    #[cancellable]
+    fn nested_and_sibling_loops(me) {
+        for round in me.rounds() {
+            for _ in 0..passes(me.work) {
+                me.post();
+                thread::sync_threads();
+                me.take();
+                thread::sync_threads();
+            }
+            let mut left = passes(me.work);
+            while left > 0 {
+                // With no call between them, the second barrier need not count heads.
+                unsafe { *me.mine = me.value };
+                thread::sync_threads();
+                me.value = me.value.rotate_left(7) ^ unsafe { *me.theirs };
+                thread::sync_threads();
+                left -= 1;
+            }
+            me.record(round);
+        }
+    }
+
+    #[cancellable]
+    fn tree_after_loop(me) {
+        for _ in me.trips(1) {
+            me.step();
+        }
+        me.post();
+        thread::sync_threads();
+        let mut half = 64;
+        while half > 0 {
+            if me.thread < half && me.thread + half < me.live.end {
+                unsafe { *me.mine = (*me.mine).wrapping_add(*me.mine.add(half as usize)) };
+            }
+            thread::sync_threads();
+            half /= 2;
+        }
+        me.absorb(unsafe { *me.slot(0) });
+        me.record(1);
+    }
+
+    #[cancellable]
+    fn barrier_votes(me) {
+        for round in me.rounds() {
+            for _ in me.trips(round) {
+                me.step();
+            }
+            // Each kind comes first in turn. One thread decides `and` and `or`.
+            let decides = me.thread + 1 == me.live.end;
+            let verdict = match round % 3 {
+                0 => thread::sync_threads_and(u32::from(!decides)),
+                1 => thread::sync_threads_or(u32::from(decides)),
+                _ => thread::sync_threads_count(me.value >> 31),
+            };
+            me.absorb(verdict);
+            me.record(round);
+        }
+    }
+
+    // No barrier keeps the warps together, so whichever reads for the block may be gone next.
+    #[cancellable(block)]
+    fn apart_by_block(me) {
+        for round in me.rounds() {
+            for _ in me.trips(round) {
+                me.step();
+            }
+            me.record(round);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Barriers and collectives in plain functions, where the attribute cannot see them.
+//!
+//! Each kernel comes twice: as it is refused, and with the fix that the refusal names.
+
+use cancel_device::{Cancel, cancellable, finish, handle, meet};
+use kernel_prelude::{thread, warp};
+
+use super::warps::half_warp;
+use super::worker::{Worker, gives_up};
+
+#[inline(always)]
+fn barrier(me: &mut Worker) {
+    me.post();
+    thread::sync_threads();
+    me.take();
+    thread::sync_threads();
+}
+
+#[inline(always)]
+fn shuffle(me: &mut Worker, mask: u32) {
+    me.absorb(unsafe { warp::warp_shuffle_xor(mask, me.value, 1, 32) }.0);
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+fn mma(me: &mut Worker, start: u32) {
+    let (even, odd): (u32, u32);
+    unsafe {
+        core::arch::asm!(
+            "mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {{{0}, {1}}}, {{{2}}}, {{{2}}}, {{{3}, {3}}};",
+            out(reg32) even, out(reg32) odd, in(reg32) me.value, in(reg32) start,
+        );
+    }
+    me.absorb(even + odd);
+}
+
+#[inline(never)]
+fn out_of_line(call: impl FnOnce()) {
+    call();
+}
+
+/// The same function pointer, but the optimizer cannot tell.
+fn opaque<F: Copy>(pointer: F) -> F {
+    unsafe { (&raw const pointer).read_volatile() }
+}
+
+#[cancellable]
+#[inline(never)]
+fn quit(cancel: Cancel<u32>, thread: u32) -> ! {
+    finish!(thread)
+}
+
+macro_rules! pairs {
+    ($(
+        $(#[$only:meta])* $fixed:ident, $refused:ident: |$me:ident, $round:ident| $first:block
+        meet!($($who:tt)*) $hidden:expr;
+    )*) => {$(
+        $(#[$only])*
+        pairs!(@one $fixed |$me, $round| { $first meet!($($who)*); $hidden });
+        $(#[$only])*
+        pairs!(@one $refused |$me, $round| { $first $hidden });
+    )*};
+    (@one $name:ident |$me:ident, $round:ident| $then:block) => {
+        shapes! {
+            #[cancellable(result = u32)]
+            fn $name($me) {
+                for $round in $me.rounds() {
+                    for _ in $me.trips($round) {
+                        $me.step();
+                    }
+                    $then
+                    $me.record($round);
+                }
+            }
+        }
+    };
+}
+
+pairs! {
+    hidden_barrier, hidden_barrier_refused: |me, round| {}
+    meet!(block) barrier(me);
+
+    hidden_shuffle, hidden_shuffle_refused: |me, round| {}
+    meet!(warp) shuffle(me, u32::MAX);
+
+    hidden_half_shuffle, hidden_half_shuffle_refused: |me, round| {}
+    meet!(lanes = half_warp(me.thread)) shuffle(me, half_warp(me.thread));
+
+    #[cfg(target_arch = "nvptx64")]
+    hidden_mma, hidden_mma_refused: |me, round| {}
+    meet!(warp) mma(me, 0);
+
+    barrier_out_of_line, barrier_out_of_line_refused: |me, round| {}
+    meet!(block) out_of_line(|| barrier(me));
+
+    shuffle_out_of_line, shuffle_out_of_line_refused: |me, round| {}
+    meet!(warp) out_of_line(|| shuffle(me, u32::MAX));
+
+    #[cfg(target_arch = "nvptx64")]
+    mma_out_of_line, mma_out_of_line_refused: |me, round| {}
+    meet!(warp) out_of_line(|| mma(me, 0));
+
+    barrier_by_pointer, barrier_by_pointer_refused: |me, round| {}
+    meet!(block) opaque::<fn(&mut Worker)>(barrier)(me);
+
+    shuffle_by_pointer, shuffle_by_pointer_refused: |me, round| {}
+    meet!(warp) opaque::<fn(&mut Worker, u32)>(shuffle)(me, u32::MAX);
+
+    #[cfg(target_arch = "nvptx64")]
+    mma_by_pointer, mma_by_pointer_refused: |me, round| {}
+    meet!(warp) opaque::<fn(&mut Worker, u32)>(mma)(me, 0);
+
+    // In the rest, the threads have met since their last poll, and only a `finish!` is in the way.
+    barrier_after_finish, barrier_after_finish_refused: |me, round| {
+        meet!(block);
+        if round == me.rounds && gives_up(me.thread) {
+            finish!(me.thread);
+        }
+    }
+    meet!(block) barrier(me);
+
+    shuffle_after_finish, shuffle_after_finish_refused: |me, round| {
+        meet!(warp);
+        if round == me.rounds && gives_up(me.thread) {
+            quit(handle!(), me.thread);
+        }
+    }
+    meet!(warp) shuffle(me, u32::MAX);
+
+    #[cfg(target_arch = "nvptx64")]
+    mma_after_finish, mma_after_finish_refused: |me, round| {
+        meet!(warp);
+        if round == me.rounds && gives_up(me.thread) {
+            let _ = unsafe { warp::warp_vote_any(1 << warp::lane_id(), true) };
+            finish!(me.thread);
+        }
+    }
+    meet!(warp) mma(me, 0);
+}

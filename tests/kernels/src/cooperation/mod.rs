@@ -1,0 +1,35 @@
+//! Kernels whose threads depend on each other.
+//!
+//! All have one signature. Each thread carries a value through some rounds, in which it works on
+//! it for an uneven time, mixes in those of other threads, and records it.
+
+/// Declares kernels. A body gets a [`Worker`](worker::Worker), under the name of its parameter.
+macro_rules! shapes {
+    ($($(#[$attribute:meta])* fn $name:ident($me:ident) { $($body:tt)* })*) => {$(
+        $(#[$attribute])*
+        #[kernel_prelude::kernel]
+        pub unsafe fn $name(rounds: u32, work: u32, first: u32, end: u32, out: *mut u32) {
+            use $crate::cooperation::worker::{Tile, Worker, thread_number};
+
+            #[kernel_prelude::address_space(shared)]
+            static mut TILE: Tile = Tile::uninit();
+
+            if !(first..end).contains(&thread_number()) {
+                return;
+            }
+            let tile = (&raw mut TILE).cast();
+            let $me = &mut unsafe { Worker::start(rounds, work, first..end, out, tile) };
+            $($body)*
+        }
+    )*};
+}
+
+#[cfg(target_arch = "nvptx64")]
+mod assembly;
+mod barriers;
+mod helpers;
+mod hidden;
+mod verdicts;
+mod waits;
+mod warps;
+pub mod worker;
