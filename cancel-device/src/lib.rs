@@ -23,6 +23,8 @@
     target_arch = "nvptx64",
     feature(asm_experimental_arch, const_type_name)
 )]
+// cuda_builder adds a `no_std` of its own.
+#![cfg_attr(target_arch = "nvptx64", allow(unused_attributes))]
 #![warn(missing_docs)]
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -62,7 +64,7 @@ pub mod __rt {
     pub use crate::entry::enter;
     pub use crate::loops::counter::{AnyCounter, Counter, IntCounter};
     pub use crate::loops::pace::{Body, Pace};
-    pub use crate::loops::strip::{AnyIter, Iter, Step, TrustedIter};
+    pub use crate::loops::strip::{AnyIter, HonestIter, Iter, SplitIter, Step, Strips};
     pub use crate::loops::work::Work;
     pub use crate::signature::option;
     pub use crate::sys::breathe;
