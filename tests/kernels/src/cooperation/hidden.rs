@@ -56,9 +56,9 @@ macro_rules! pairs {
         meet!($($who:tt)*) $hidden:expr;
     )*) => {$(
         $(#[$only])*
-        pairs!(@one $fixed |$me, $round| { $first meet!($($who)*); $hidden });
+        pairs!(@one $fixed |$me, $round| { $first; meet!($($who)*); $hidden });
         $(#[$only])*
-        pairs!(@one $refused |$me, $round| { $first $hidden });
+        pairs!(@one $refused |$me, $round| { $first; $hidden });
     )*};
     (@one $name:ident |$me:ident, $round:ident| $then:block) => {
         shapes! {
@@ -68,7 +68,7 @@ macro_rules! pairs {
                     for _ in $me.trips($round) {
                         $me.step();
                     }
-                    $then
+                    $then;
                     $me.record($round);
                 }
             }

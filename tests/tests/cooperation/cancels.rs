@@ -1,0 +1,82 @@
+//! Cancels each shape at random moments.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use cancel_host::Job;
+use cancel_tests::{Bench, rounds, spin_for};
+use rig::{Kernel, Stream, sized};
+
+use crate::shapes::{self, Shape};
+use crate::trial::{Reach, Size, Trial};
+
+/// How much longer than one with hardly any work a launch should take.
+const BUSY: Duration = Duration::from_micros(50);
+const MOST_WORK: u32 = sized(20_000, 4);
+
+/// Runs it uncancelled, and returns how long that took after the launch.
+fn time(stream: &Stream, trial: &mut Trial) -> Result<Duration> {
+    let mut least = Duration::MAX;
+    for _ in 0..2 {
+        let job = Job::new(stream)?;
+        trial.launch(&job)?;
+        let start = Instant::now();
+        let outcome = job.wait();
+        least = least.min(start.elapsed());
+        ensure!(trial.check(outcome).context("uncancelled")? == Reach::End);
+    }
+    Ok(least)
+}
+
+/// Adds work until a launch is long enough to be hit, however fast the device is.
+fn calibrate<'a>(stream: &Stream, shape: &'a Shape, kernel: &'a Kernel<'a>) -> Result<(Trial<'a>, Duration)> {
+    let mut size = Size { blocks: 4, rounds: 6, work: 2 };
+    let idle = time(stream, &mut Trial::new(shape, kernel, size)?)?;
+    loop {
+        size.work += size.work / 2;
+        let mut trial = Trial::new(shape, kernel, size)?;
+        let took = time(stream, &mut trial)?;
+        if took > idle + BUSY.max(idle / 2) || size.work >= MOST_WORK {
+            return Ok((trial, took));
+        }
+    }
+}
+
+fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
+    let kernel = bench.module.kernel(shape.kernel)?;
+    let (mut trial, full) = calibrate(&bench.stream, shape, &kernel)?;
+    let cancels = rounds(if shape.is_variant { 1000 } else { 10_000 }, 3);
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut midway, start) = (0, Instant::now());
+    for round in 0..cancels {
+        let interval = Duration::from_micros(1 << random.u32(0..4));
+        let job = Job::new(&bench.stream)?.poll_interval(interval)?;
+        trial.launch(&job)?;
+        spin_for(full.mul_f64(0.8 * random.f64()));
+        job.cancel();
+        let reach = trial.check(job.wait()).with_context(|| format!("cancel {round}"))?;
+        midway += u32::from(reach == Reach::Midway);
+    }
+    println!("  {midway} of {cancels} cut midway, in {:.1?}; a full run takes {full:.0?}", start.elapsed());
+    ensure!(cancels < 1000 || midway >= cancels / 5, "only {midway} of {cancels} launches were cut midway");
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn cancels_at_random_moments_make_nothing_up() -> Result<()> {
+    let bench = Bench::open()?;
+    shapes::each(shapes::all(), |shape| cancel_often(&bench, shape))
+}
+
+#[test]
+#[cfg(feature = "gpu")]
+#[ignore = "needs a GPU"]
+fn a_loaded_module_refuses_each_hidden_collective_without_its_meet() -> Result<()> {
+    let bench = Bench::open()?;
+    shapes::each(shapes::hidden(), |shape| {
+        let refusal = bench.module.kernel(&format!("{}_refused", shape.kernel)).err();
+        ensure!(matches!(refusal, Some(cancel_host::Error::HiddenCollective { .. })), "{refusal:?}");
+        Ok(())
+    })
+}

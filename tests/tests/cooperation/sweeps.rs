@@ -1,0 +1,57 @@
+//! Stops each shape at every one of its polls, on the CPU executor.
+
+use anyhow::{Result, ensure};
+use cancel_host::cpu::{self, Fault, Module, Settings};
+use cancel_host::{Error, Job};
+
+use crate::shapes::{self, Shape};
+use crate::trial::{Reach, Size, Trial};
+
+/// Returns how many launches were cut midway.
+fn sweep(shape: &Shape, kernel: &str, seed: u64, size: Size) -> Result<usize> {
+    let kernel = Module::new().kernel(kernel)?;
+    let mut trial = Trial::new(shape, &kernel, size)?;
+    let mut settings = Settings::default();
+    settings.seed = seed;
+    let (mut midway, mut failure) = (0, None);
+    let swept = cpu::sweep(settings, |stream| {
+        let job = Job::new(stream)?;
+        match trial.launch(&job).and_then(|()| trial.check(job.wait())) {
+            Ok(reach) => midway += usize::from(reach == Reach::Midway),
+            Err(error) => return Err(Error::Invalid(failure.insert(error).to_string())),
+        }
+        Ok(())
+    });
+    failure.map_or(Ok(()), Err)?;
+    swept?;
+    Ok(midway)
+}
+
+/// Each with a seed of its own.
+const SIZES: [Size; 3] = [
+    Size { blocks: 1, rounds: 3, work: 1 },
+    Size { blocks: 2, rounds: 1, work: 2 },
+    Size { blocks: 2, rounds: 2, work: 1 },
+];
+
+#[test]
+fn a_stop_at_any_poll_makes_nothing_up() -> Result<()> {
+    shapes::each(shapes::all(), |shape| {
+        (0..).zip(SIZES).try_for_each(|(seed, size)| {
+            let midway = sweep(shape, shape.kernel, seed, size)?;
+            println!("  {midway} cut midway");
+            ensure!(midway >= shape.live.len() || shape.end != shapes::End::Completes, "only {midway} launches were cut midway");
+            Ok(())
+        })
+    })
+}
+
+#[test]
+fn a_sweep_finds_each_hidden_collective_without_its_meet() -> Result<()> {
+    shapes::each(shapes::hidden(), |shape| {
+        let swept = sweep(shape, &format!("{}_refused", shape.kernel), 0, SIZES[0]);
+        let error = swept.err().and_then(|error| error.downcast().ok());
+        ensure!(error == Some(Error::Executor(Fault::MissedBarrier(0))), "{error:?}");
+        Ok(())
+    })
+}
