@@ -1,6 +1,10 @@
 //! Kernels for the tests that run on a GPU as well as on the CPU executor.
 
-#![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx, asm_experimental_arch))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    no_std,
+    feature(abi_ptx, asm_experimental_arch)
+)]
 #![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 use kernel_prelude as _;

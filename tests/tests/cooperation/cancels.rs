@@ -12,12 +12,19 @@ use crate::trial::{Reach, Size, Trial};
 
 /// How much longer than one with hardly any work a launch should take.
 const BUSY: Duration = Duration::from_micros(50);
-const MOST_WORK: u32 = sized(20_000, 4);
+const MOST_WORK: u32 = 20_000;
+/// From this many cancels on, a fair share must hit.
+const MANY: u32 = 1000;
+const SIZE: Size = Size {
+    blocks: 4,
+    rounds: 6,
+    work: sized(200, 40),
+};
 
 /// Runs it uncancelled, and returns how long that took after the launch.
 fn time(stream: &Stream, trial: &mut Trial) -> Result<Duration> {
     let mut least = Duration::MAX;
-    for _ in 0..2 {
+    for _ in 0..3 {
         let job = Job::new(stream)?;
         trial.launch(&job)?;
         let start = Instant::now();
@@ -29,23 +36,27 @@ fn time(stream: &Stream, trial: &mut Trial) -> Result<Duration> {
 }
 
 /// Adds work until a launch is long enough to be hit, however fast the device is.
-fn calibrate<'a>(stream: &Stream, shape: &'a Shape, kernel: &'a Kernel<'a>) -> Result<(Trial<'a>, Duration)> {
-    let mut size = Size { blocks: 4, rounds: 6, work: 2 };
+fn calibrate(stream: &Stream, shape: &Shape, kernel: &Kernel) -> Result<Size> {
+    let mut size = Size { work: 2, ..SIZE };
     let idle = time(stream, &mut Trial::new(shape, kernel, size)?)?;
     loop {
         size.work += size.work / 2;
-        let mut trial = Trial::new(shape, kernel, size)?;
-        let took = time(stream, &mut trial)?;
+        let took = time(stream, &mut Trial::new(shape, kernel, size)?)?;
         if took > idle + BUSY.max(idle / 2) || size.work >= MOST_WORK {
-            return Ok((trial, took));
+            return Ok(size);
         }
     }
 }
 
 fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
     let kernel = bench.module.kernel(shape.kernel)?;
-    let (mut trial, full) = calibrate(&bench.stream, shape, &kernel)?;
-    let cancels = rounds(if shape.is_variant { 1000 } else { 10_000 }, 3);
+    let cancels = rounds(if shape.is_variant { MANY } else { 10_000 }, 3);
+    let size = match cancels {
+        MANY.. => calibrate(&bench.stream, shape, &kernel)?,
+        _ => SIZE,
+    };
+    let mut trial = Trial::new(shape, &kernel, size)?;
+    let full = time(&bench.stream, &mut trial)?;
     let mut random = fastrand::Rng::with_seed(1);
     let (mut midway, start) = (0, Instant::now());
     for round in 0..cancels {
@@ -54,11 +65,19 @@ fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
         trial.launch(&job)?;
         spin_for(full.mul_f64(0.8 * random.f64()));
         job.cancel();
-        let reach = trial.check(job.wait()).with_context(|| format!("cancel {round}"))?;
+        let reach = trial
+            .check(job.wait())
+            .with_context(|| format!("cancel {round}"))?;
         midway += u32::from(reach == Reach::Midway);
     }
-    println!("  {midway} of {cancels} cut midway, in {:.1?}; a full run takes {full:.0?}", start.elapsed());
-    ensure!(cancels < 1000 || midway >= cancels / 5, "only {midway} of {cancels} launches were cut midway");
+    println!(
+        "  {midway} of {cancels} cut midway, in {:.1?}; a full run takes {full:.0?}",
+        start.elapsed()
+    );
+    ensure!(
+        cancels < MANY || midway >= cancels / 5,
+        "only {midway} of {cancels} launches were cut midway"
+    );
     Ok(())
 }
 
@@ -75,8 +94,14 @@ fn cancels_at_random_moments_make_nothing_up() -> Result<()> {
 fn a_loaded_module_refuses_each_hidden_collective_without_its_meet() -> Result<()> {
     let bench = Bench::open()?;
     shapes::each(shapes::hidden(), |shape| {
-        let refusal = bench.module.kernel(&format!("{}_refused", shape.kernel)).err();
-        ensure!(matches!(refusal, Some(cancel_host::Error::HiddenCollective { .. })), "{refusal:?}");
+        let refusal = bench
+            .module
+            .kernel(&format!("{}_refused", shape.kernel))
+            .err();
+        ensure!(
+            matches!(refusal, Some(cancel_host::Error::HiddenCollective { .. })),
+            "{refusal:?}"
+        );
         Ok(())
     })
 }

@@ -24,7 +24,12 @@ fn run(stream: &Stream, kernel: &str, blocks: u32, threads: u32) -> Result<(Outc
     Ok((job.wait()?, words.as_host_vec()?))
 }
 
-fn run_with(settings: Settings, kernel: &str, blocks: u32, threads: u32) -> Result<(Outcome, Vec<u32>)> {
+fn run_with(
+    settings: Settings,
+    kernel: &str,
+    blocks: u32,
+    threads: u32,
+) -> Result<(Outcome, Vec<u32>)> {
     let bench = Bench::open()?;
     bench.stream.configure(settings);
     run(&bench.stream, kernel, blocks, threads)
@@ -45,7 +50,10 @@ unsafe fn barrier_against_shuffle(_: *mut u32) {
 
 #[test]
 fn threads_that_wait_at_different_meetings_are_a_deadlock() {
-    assert_eq!(fault_of("barrier_against_shuffle", 3, 40), Some(Fault::Deadlock(2).into()));
+    assert_eq!(
+        fault_of("barrier_against_shuffle", 3, 40),
+        Some(Fault::Deadlock(2).into())
+    );
 }
 
 #[cancellable]
@@ -77,7 +85,8 @@ unsafe fn waits_for_last_block(flag: *mut u32) {
 #[test]
 fn waiting_for_a_block_that_cannot_start_passes_the_step_limit() {
     let limited = settings(|settings| settings.step_limit = 20_000);
-    let outcome = |blocks| run_with(limited, "waits_for_last_block", blocks, 2).map(|(outcome, _)| outcome);
+    let outcome =
+        |blocks| run_with(limited, "waits_for_last_block", blocks, 2).map(|(outcome, _)| outcome);
     assert_eq!(outcome(4), Ok(Outcome::Completed));
     assert_eq!(outcome(5), Err(Fault::StepLimit.into()));
 }
@@ -94,7 +103,9 @@ unsafe fn polls_under_lock(lock: *mut u32) {
 #[test]
 fn a_sweep_reports_a_stop_that_leaves_a_thread_spinning() -> Result<()> {
     let _watchdog = Bench::open()?;
-    let swept = cpu::sweep(Settings::default(), |stream| run(stream, "polls_under_lock", 1, 2).map(drop));
+    let swept = cpu::sweep(Settings::default(), |stream| {
+        run(stream, "polls_under_lock", 1, 2).map(drop)
+    });
     assert_eq!(swept, Err(Fault::StepLimit.into()));
     Ok(())
 }
@@ -110,9 +121,18 @@ unsafe fn panics_before_barrier(_: *mut u32) {
 fn a_panic_is_reported_with_its_message_and_ends_only_its_stream() -> Result<()> {
     let bench = Bench::open()?;
     let panic = Some(Fault::Panic("thread 7 is unwell".into()).into());
-    assert_eq!(run(&bench.stream, "panics_before_barrier", 1, 40).err(), panic);
-    assert_eq!(run(&bench.stream, "panics_before_barrier", 1, 4).err(), panic);
-    assert_eq!(run(&Stream::new(), "panics_before_barrier", 1, 4)?.0, Outcome::Completed);
+    assert_eq!(
+        run(&bench.stream, "panics_before_barrier", 1, 40).err(),
+        panic
+    );
+    assert_eq!(
+        run(&bench.stream, "panics_before_barrier", 1, 4).err(),
+        panic
+    );
+    assert_eq!(
+        run(&Stream::new(), "panics_before_barrier", 1, 4)?.0,
+        Outcome::Completed
+    );
     Ok(())
 }
 
@@ -150,10 +170,17 @@ unsafe fn takes_turns(log: *mut u32) {
 
 #[test]
 fn a_run_with_an_injected_stop_repeats_under_its_seed() -> Result<()> {
-    let stop_at = Some(StopAt { launch: 0, block: 1, thread: 2, poll: 5 });
+    let stop_at = Some(StopAt {
+        launch: 0,
+        block: 1,
+        thread: 2,
+        poll: 5,
+    });
     let bench = Bench::open()?;
     let run = |stream: &Stream, seed| {
-        stream.configure(settings(|settings| (settings.seed, settings.stop_at) = (seed, stop_at)));
+        stream.configure(settings(|settings| {
+            (settings.seed, settings.stop_at) = (seed, stop_at)
+        }));
         run(stream, "takes_turns", 6, 4)
     };
     let first @ (outcome, log) = &run(&bench.stream, 1)?;
@@ -222,7 +249,9 @@ fn shuffles_keep_to_their_group_of_lanes() -> Result<()> {
             warp::warp_shuffle_idx(all, wide, 9, 8),
             warp::warp_shuffle_xor(all, wide, 8, 8),
         ];
-        sender.send((lane, got.map(|(wide, found)| (wide / 0x1_0000_0001, found)))).unwrap();
+        sender
+            .send((lane, got.map(|(wide, found)| (wide / 0x1_0000_0001, found))))
+            .unwrap();
     })?;
     bench.stream.synchronize()?;
     let got = std::collections::BTreeMap::from_iter(results.try_iter());

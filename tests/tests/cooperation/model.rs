@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use cancel_tests::kernels::cooperation::worker::{PARTNER, first_value, gives_up, mix, passes, trips};
+use cancel_tests::kernels::cooperation::worker::{
+    PARTNER, first_value, gives_up, mix, passes, trips,
+};
 
 /// What a round of a kernel does to a block.
 pub type Round = fn(&mut Block);
@@ -35,13 +37,18 @@ impl Block {
 
     /// Its row of the output.
     pub fn records(&self) -> Vec<u32> {
-        self.values.iter().map(|value| value.map_or(0, |value| value | 1)).collect()
+        self.values
+            .iter()
+            .map(|value| value.map_or(0, |value| value | 1))
+            .collect()
     }
 
     /// Gives each thread a new value, made from its number and the old ones.
     fn update(&mut self, new: impl Fn(&Self, u32) -> Option<u32>) {
         let threads = 0..self.values.len() as u32;
-        self.values = threads.map(|thread| self.of(thread).and_then(|_| new(self, thread))).collect();
+        self.values = threads
+            .map(|thread| self.of(thread).and_then(|_| new(self, thread)))
+            .collect();
     }
 
     fn of(&self, thread: u32) -> Option<u32> {
@@ -49,11 +56,15 @@ impl Block {
     }
 
     fn step(&mut self, count: impl Fn(&Self, u32) -> u32) {
-        self.update(|block, thread| Some((0..count(block, thread)).fold(block.of(thread)?, |value, _| mix(value))));
+        self.update(|block, thread| {
+            Some((0..count(block, thread)).fold(block.of(thread)?, |value, _| mix(value)))
+        });
     }
 
     fn absorb(&mut self, given: impl Fn(&Self, u32) -> Option<u32>) {
-        self.update(|block, thread| Some(mix(block.of(thread)?).wrapping_add(given(block, thread)?)));
+        self.update(|block, thread| {
+            Some(mix(block.of(thread)?).wrapping_add(given(block, thread)?))
+        });
     }
 
     fn partner(&self, thread: u32) -> Option<u32> {
@@ -83,7 +94,9 @@ impl Block {
     pub fn nested(&mut self) {
         (0..passes(self.work)).for_each(|_| self.absorb(Self::partner));
         for _ in 0..passes(self.work) {
-            self.update(|block, thread| Some(block.of(thread)?.rotate_left(7) ^ block.partner(thread)?));
+            self.update(|block, thread| {
+                Some(block.of(thread)?.rotate_left(7) ^ block.partner(thread)?)
+            });
         }
     }
 
@@ -127,8 +140,17 @@ impl Block {
         self.alone();
         self.absorb(|block, thread| {
             let (warp, lane) = (thread / 32 * 32, thread % 32);
-            let row = |row: u32| (0..4).flat_map(move |n| block.of(warp + 4 * row + n)).flat_map(u32::to_le_bytes);
-            let element = |column| row(lane / 4).zip(row(column)).map(|(a, b)| u32::from(a) * u32::from(b)).sum::<u32>();
+            let row = |row: u32| {
+                (0..4)
+                    .flat_map(move |n| block.of(warp + 4 * row + n))
+                    .flat_map(u32::to_le_bytes)
+            };
+            let element = |column| {
+                row(lane / 4)
+                    .zip(row(column))
+                    .map(|(a, b)| u32::from(a) * u32::from(b))
+                    .sum::<u32>()
+            };
             Some(element(lane % 4 * 2) + element(lane % 4 * 2 + 1))
         });
     }
@@ -152,7 +174,9 @@ impl Block {
         let live = &self.live;
         for (n, values) in self.values.chunks_mut(group).enumerate() {
             let mut threads = (n * group..).take(values.len()).map(|thread| thread as u32);
-            if self.is_last_round && threads.any(|thread| live.contains(&thread) && gives_up(thread)) {
+            if self.is_last_round
+                && threads.any(|thread| live.contains(&thread) && gives_up(thread))
+            {
                 values.fill(None);
             }
         }

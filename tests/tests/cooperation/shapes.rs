@@ -58,7 +58,10 @@ impl Shape {
     }
 
     fn once(self) -> Self {
-        Self { rounds: Some(1), ..self }
+        Self {
+            rounds: Some(1),
+            ..self
+        }
     }
 
     fn ends(self, end: End) -> Self {
@@ -66,7 +69,10 @@ impl Shape {
     }
 
     fn variant(self) -> Self {
-        Self { is_variant: true, ..self }
+        Self {
+            is_variant: true,
+            ..self
+        }
     }
 }
 
@@ -93,7 +99,9 @@ fn barriers() -> Vec<Shape> {
         Shape::new("tree_after_loop", Block::sum).odd().once(),
         Shape::new("barrier_votes", Block::barrier_votes).live(0..ODD),
         Shape::new("generic_helper", Block::exchange).odd(),
-        Shape::new("helper_out_of_line", Block::exchange).odd().variant(),
+        Shape::new("helper_out_of_line", Block::exchange)
+            .odd()
+            .variant(),
     ]
 }
 
@@ -110,7 +118,9 @@ fn warps() -> Vec<Shape> {
         Shape::new("block_sum", Block::sum).once(),
         Shape::new("shuffles", Block::swap_and_broadcast),
         Shape::new("half_warp_shuffles", Block::swap),
-        Shape::new("warp_votes", Block::warp_votes).odd().live(1..ODD),
+        Shape::new("warp_votes", Block::warp_votes)
+            .odd()
+            .live(1..ODD),
         Shape::new("warp_barriers", Block::swap).live(0..ODD + 1),
         #[cfg(feature = "gpu")]
         Shape::new("assembly_shuffle", Block::swap),
@@ -121,7 +131,9 @@ fn warps() -> Vec<Shape> {
 
 fn verdicts_and_waits() -> Vec<Shape> {
     vec![
-        Shape::new("finish_before_barrier", exchange_until_lost).odd().ends(End::Finishes),
+        Shape::new("finish_before_barrier", exchange_until_lost)
+            .odd()
+            .ends(End::Finishes),
         Shape::new("fail_before_shuffle", swap_until_lost).ends(End::Fails),
         Shape::new("relay", Block::relay).odd(),
         Shape::new("locked", Block::locked).odd(),
@@ -134,12 +146,21 @@ pub fn hidden() -> Vec<Shape> {
         Shape::new("hidden_barrier", Block::exchange).odd(),
         Shape::new("hidden_shuffle", Block::swap),
         Shape::new("hidden_half_shuffle", Block::swap).variant(),
-        Shape::new("barrier_out_of_line", Block::exchange).odd().variant(),
+        Shape::new("barrier_out_of_line", Block::exchange)
+            .odd()
+            .variant(),
         Shape::new("shuffle_out_of_line", Block::swap).variant(),
-        Shape::new("barrier_by_pointer", Block::exchange).odd().variant(),
+        Shape::new("barrier_by_pointer", Block::exchange)
+            .odd()
+            .variant(),
         Shape::new("shuffle_by_pointer", Block::swap).variant(),
-        Shape::new("barrier_after_finish", exchange_until_lost).odd().ends(End::Finishes).variant(),
-        Shape::new("shuffle_after_finish", swap_until_lost).ends(End::Finishes).variant(),
+        Shape::new("barrier_after_finish", exchange_until_lost)
+            .odd()
+            .ends(End::Finishes)
+            .variant(),
+        Shape::new("shuffle_after_finish", swap_until_lost)
+            .ends(End::Finishes)
+            .variant(),
         #[cfg(feature = "gpu")]
         Shape::new("hidden_mma", Block::mma),
         #[cfg(feature = "gpu")]
@@ -159,7 +180,12 @@ pub fn hidden() -> Vec<Shape> {
 /// Checks all the shapes, and fails with every one that is wrong.
 pub fn each(shapes: Vec<Shape>, check: impl Fn(&Shape) -> Result<()>) -> Result<()> {
     let failures = Vec::from_iter(shapes.iter().filter_map(|shape| {
-        let Shape { kernel, block, live, .. } = shape;
+        let Shape {
+            kernel,
+            block,
+            live,
+            ..
+        } = shape;
         let name = format!("{kernel}, threads {live:?} of {block:?}");
         println!("{name}");
         check(shape).err().map(|error| format!("{name}: {error:#}"))
@@ -170,5 +196,12 @@ pub fn each(shapes: Vec<Shape>, check: impl Fn(&Shape) -> Result<()>) -> Result<
 
 /// Every group of shapes.
 pub fn all() -> Vec<Shape> {
-    [barriers(), block_option(), warps(), verdicts_and_waits(), hidden()].concat()
+    [
+        barriers(),
+        block_option(),
+        warps(),
+        verdicts_and_waits(),
+        hidden(),
+    ]
+    .concat()
 }

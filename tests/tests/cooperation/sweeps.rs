@@ -29,9 +29,21 @@ fn sweep(shape: &Shape, kernel: &str, seed: u64, size: Size) -> Result<usize> {
 
 /// Each with a seed of its own.
 const SIZES: [Size; 3] = [
-    Size { blocks: 1, rounds: 3, work: 1 },
-    Size { blocks: 2, rounds: 1, work: 2 },
-    Size { blocks: 2, rounds: 2, work: 1 },
+    Size {
+        blocks: 1,
+        rounds: 3,
+        work: 3,
+    },
+    Size {
+        blocks: 2,
+        rounds: 1,
+        work: 4,
+    },
+    Size {
+        blocks: 2,
+        rounds: 2,
+        work: 2,
+    },
 ];
 
 #[test]
@@ -39,8 +51,10 @@ fn a_stop_at_any_poll_makes_nothing_up() -> Result<()> {
     shapes::each(shapes::all(), |shape| {
         (0..).zip(SIZES).try_for_each(|(seed, size)| {
             let midway = sweep(shape, shape.kernel, seed, size)?;
-            println!("  {midway} cut midway");
-            ensure!(midway >= shape.live.len() || shape.end != shapes::End::Completes, "only {midway} launches were cut midway");
+            ensure!(
+                midway >= shape.live.len(),
+                "only {midway} launches were cut midway"
+            );
             Ok(())
         })
     })
@@ -51,7 +65,10 @@ fn a_sweep_finds_each_hidden_collective_without_its_meet() -> Result<()> {
     shapes::each(shapes::hidden(), |shape| {
         let swept = sweep(shape, &format!("{}_refused", shape.kernel), 0, SIZES[0]);
         let error = swept.err().and_then(|error| error.downcast().ok());
-        ensure!(error == Some(Error::Executor(Fault::MissedBarrier(0))), "{error:?}");
+        ensure!(
+            error == Some(Error::Executor(Fault::MissedBarrier(0))),
+            "{error:?}"
+        );
         Ok(())
     })
 }

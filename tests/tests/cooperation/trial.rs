@@ -52,10 +52,16 @@ impl<'a> Trial<'a> {
     }
 
     pub fn launch(&self, job: &Job<u32>) -> Result<()> {
-        let Size { blocks, rounds, work } = self.size;
+        let Size {
+            blocks,
+            rounds,
+            work,
+        } = self.size;
         let (kernel, Shape { block, live, .. }) = (self.kernel, self.shape);
         let out = self.out.as_device_ptr();
-        Ok(unsafe { launch!(job, kernel<<<blocks, *block, 0>>>(rounds, work, live.start, live.end, out))? })
+        Ok(unsafe {
+            launch!(job, kernel<<<blocks, *block, 0>>>(rounds, work, live.start, live.end, out))?
+        })
     }
 
     /// Checks the launch that ended with `outcome`, and clears the output for the next.
@@ -64,13 +70,23 @@ impl<'a> Trial<'a> {
             (Ok(Outcome::Cancelled(_)), _) => true,
             (Ok(Outcome::Completed), End::Completes) => false,
             (Ok(Outcome::Found(thread)), End::Finishes) if gives_up(thread) => false,
-            (Err(Error::Failed(failure)), End::Fails) if gives_up(failure.code) && failure.code == failure.thread[0] => false,
+            (Err(Error::Failed(failure)), End::Fails)
+                if gives_up(failure.code) && failure.code == failure.thread[0] =>
+            {
+                false
+            }
             (outcome, _) => bail!("the outcome is {:?}", outcome?),
         };
         self.out.copy_to(&mut self.written[..])?;
         let words = || self.written.iter().zip(&self.expected);
-        if let Some(at) = words().position(|(&written, &expected)| written != 0 && written != expected) {
-            bail!("word {at} is {:#x}, and not {:#x}", self.written[at], self.expected[at]);
+        if let Some(at) =
+            words().position(|(&written, &expected)| written != 0 && written != expected)
+        {
+            bail!(
+                "word {at} is {:#x}, and not {:#x}",
+                self.written[at],
+                self.expected[at]
+            );
         }
         let reach = match is_cancelled {
             true if self.written.iter().all(|&word| word == 0) => Reach::Nowhere,
@@ -78,7 +94,10 @@ impl<'a> Trial<'a> {
             false => Reach::End,
         };
         if reach == Reach::End && self.shape.end == End::Completes {
-            ensure!(self.written == self.expected, "it completed, but left some words out");
+            ensure!(
+                self.written == self.expected,
+                "it completed, but left some words out"
+            );
         }
         self.written.fill(0);
         self.out.copy_from(&self.written[..])?;

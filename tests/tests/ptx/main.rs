@@ -37,14 +37,24 @@ fn a_hidden_collective_is_refused_with_the_fix_that_its_accepted_twin_has() -> R
         ("shuffle", "shfl.sync", "meet!(warp)"),
         ("mma", "mma.sync", "meet!(warp)"),
     ] {
-        for place in ["hidden_*", "*_after_finish", "*_out_of_line", "*_by_pointer"] {
+        for place in [
+            "hidden_*",
+            "*_after_finish",
+            "*_out_of_line",
+            "*_by_pointer",
+        ] {
             let name = place.replace('*', kind);
             assert!(kernels[&name].is_ok(), "{:?}", kernels[&name]);
             match &kernels[&format!("{name}_refused")] {
-                Err(Error::HiddenCollective { instruction, fix, .. }) => {
+                Err(Error::HiddenCollective {
+                    instruction, fix, ..
+                }) => {
                     assert!(fix.contains(meet), "{name}: {fix}");
                     // A pointer may name any function with the same number of parameters.
-                    assert!(instruction.starts_with(opcode) || place == "*_by_pointer", "{name}: {instruction}");
+                    assert!(
+                        instruction.starts_with(opcode) || place == "*_by_pointer",
+                        "{name}: {instruction}"
+                    );
                 }
                 verdict => panic!("{name}_refused: {verdict:?}"),
             }
@@ -55,7 +65,12 @@ fn a_hidden_collective_is_refused_with_the_fix_that_its_accepted_twin_has() -> R
 
 #[test]
 fn a_refusal_names_the_function_that_was_not_inlined() -> Result<()> {
-    let refusal = kernels()?["barrier_out_of_line_refused"].clone().unwrap_err();
-    assert!(refusal.to_string().contains("hidden::out_of_line"), "{refusal}");
+    let refusal = kernels()?["barrier_out_of_line_refused"]
+        .clone()
+        .unwrap_err();
+    assert!(
+        refusal.to_string().contains("hidden::out_of_line"),
+        "{refusal}"
+    );
     Ok(())
 }

@@ -18,7 +18,9 @@ pub const PARTNER: u32 = 33;
 /// One unit of work.
 #[inline(always)]
 pub fn mix(value: u32) -> u32 {
-    (value ^ value >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(1)
+    (value ^ value >> 15)
+        .wrapping_mul(0x2c1b_3c6d)
+        .wrapping_add(1)
 }
 
 pub fn first_value(block: u32, thread: u32) -> u32 {
@@ -64,7 +66,13 @@ pub struct Worker {
 impl Worker {
     /// `out` must have room for all rows, and `tile` must be the block's.
     #[inline(always)]
-    pub unsafe fn start(rounds: u32, work: u32, live: Range<u32>, out: *mut u32, tile: *mut u32) -> Self {
+    pub unsafe fn start(
+        rounds: u32,
+        work: u32,
+        live: Range<u32>,
+        out: *mut u32,
+        tile: *mut u32,
+    ) -> Self {
         let (block, thread) = (thread::block_idx_x(), thread_number());
         let partner = live.start + (thread - live.start + PARTNER) % (live.end - live.start);
         let worker = Self {
@@ -119,7 +127,8 @@ impl Worker {
     pub fn cell(&self, block: u32, round: u32) -> *mut u32 {
         let width = thread::block_dim_x() * thread::block_dim_y() * thread::block_dim_z();
         let row = block * (self.rounds + 1) + round;
-        self.out.wrapping_add(LOCK_WORDS + (row * width + self.thread) as usize)
+        self.out
+            .wrapping_add(LOCK_WORDS + (row * width + self.thread) as usize)
     }
 
     pub fn record(&self, round: u32) {
