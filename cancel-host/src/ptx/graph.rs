@@ -24,8 +24,16 @@ pub struct Paths {
     pub next: Edges,
     /// Whether a thread at this place may be cut, and cannot get to the end.
     doomed: Vec<bool>,
-    /// The last meeting that it may get to.
-    last_meeting: Vec<Option<usize>>,
+    next_meeting: Vec<Nearest>,
+    /// The same for places that lead to each other.
+    cycle: Vec<Option<usize>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Nearest {
+    None,
+    One(usize),
+    Several,
 }
 
 impl<'a> Calls<'a> {
@@ -114,20 +122,22 @@ impl<'a> Calls<'a> {
             .map(|(leaves, ends)| leaves && !ends);
         Paths {
             doomed: doomed.collect(),
-            last_meeting: first_source(&previous, places(meets, &self.meets).into_iter().rev()),
+            next_meeting: nearest(&previous, &places(meets, &self.meets)),
+            cycle: first_source(&previous, postorder(&next).into_iter().rev()),
             next,
         }
     }
 }
 
 impl Paths {
-    /// Whether threads that go from `branch` to `place` may lose others, which went another way
-    /// to be cut without meeting them again.
+    /// Whether threads that go from `branch` to `place` may come to a meeting without others, which
+    /// went another way to be cut.
     pub fn may_lose_threads(&self, branch: usize, place: usize) -> bool {
-        let meeting = self.last_meeting[place];
         self.next[branch].iter().any(|&other| {
-            let meets_again = meeting.is_some() && self.last_meeting[other] == meeting;
-            other != place && self.doomed[other] && !meets_again
+            let meeting = self.next_meeting[other];
+            let rejoins = matches!(meeting, Nearest::One(_)) && meeting == self.next_meeting[place];
+            let comes_back = self.cycle[other] == self.cycle[branch];
+            other != place && self.doomed[other] && !rejoins && !comes_back
         })
     }
 }
@@ -168,4 +178,37 @@ fn reached(edges: &Edges, sources: impl IntoIterator<Item = usize>) -> Vec<bool>
         .iter()
         .map(Option::is_some)
         .collect()
+}
+
+/// For each place, the sources that lead to it without passing another. They must be in order.
+fn nearest(edges: &Edges, sources: &[usize]) -> Vec<Nearest> {
+    let mut nearest = vec![Nearest::None; edges.len()];
+    let mut todo = Vec::from_iter(sources.iter().map(|&at| (at, Nearest::One(at))));
+    while let Some((at, found)) = todo.pop() {
+        nearest[at] = match nearest[at] {
+            known if known == found || known == Nearest::Several => continue,
+            Nearest::None => found,
+            _ => Nearest::Several,
+        };
+        let onward = edges[at]
+            .iter()
+            .filter(|to| sources.binary_search(to).is_err());
+        todo.extend(onward.map(|&to| (to, nearest[at])));
+    }
+    nearest
+}
+
+/// All places, as a depth-first search is done with them.
+fn postorder(edges: &Edges) -> Vec<usize> {
+    let (mut order, mut seen) = (Vec::new(), vec![false; edges.len()]);
+    let mut todo = Vec::from_iter((0..edges.len()).map(|at| (at, false)));
+    while let Some((at, is_done)) = todo.pop() {
+        if is_done {
+            order.push(at);
+        } else if !std::mem::replace(&mut seen[at], true) {
+            todo.push((at, true));
+            todo.extend(edges[at].iter().map(|&to| (to, false)));
+        }
+    }
+    order
 }

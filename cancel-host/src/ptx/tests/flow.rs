@@ -76,7 +76,20 @@ fn a_predicated_cut_breaks_the_block() {
 #[test]
 fn threads_that_meet_on_their_way_out_are_lost_to_the_others() {
     refuses("", "@%p bra on; MEET_WARP SHUFFLE CUT on: BARRIER");
+    refuses(
+        "",
+        "top: @%p bra out; BARRIER @%p bra top; ret; out: MEET_WARP CUT",
+    );
+    refuses("", "@%p bra out; BARRIER out: MEET_WARP CUT");
     accepts("", "@%p bra on; SHUFFLE CUT on: MEET_BLOCK BARRIER");
+}
+
+#[test]
+fn a_branch_that_rejoins_before_the_next_meeting_loses_nobody() {
+    accepts(
+        "",
+        "@%p bra else; bra on; else: @%p bra else; on: BARRIER CUT",
+    );
 }
 
 #[test]
