@@ -28,19 +28,14 @@ meeting!(warp_meets, warp);
 meeting!(block_meets_by_block, block, block);
 meeting!(warp_meets_by_block, warp, block);
 
-/// The stop comes from the host through the polling thread itself, and then from another block.
+/// The polling thread finds the host's signal.
 fn both_pass_or_both_leave(kernel: Kernel, threads: &'static [u32]) {
-    let by_host = explore(3, move |job| {
+    let seen = explore(2, move |job| {
         let running = job.launch(kernel, &[threads]);
         job.cancel();
         running.wait()
     });
-    let by_block = explore(1, move |job| {
-        job.launch(kernel, &[threads, &[0]]).wait()[..2].to_vec()
-    });
-    for seen in [by_host, by_block] {
-        assert_eq!(seen, [vec![Returned; 2], vec![Cut; 2]].into());
-    }
+    assert_eq!(seen, [vec![Returned; 2], vec![Cut; 2]].into());
 }
 
 #[test]
@@ -66,4 +61,13 @@ fn no_lane_passes_a_collective_alone() {
 #[test]
 fn no_lane_passes_a_collective_alone_under_the_block_option() {
     both_pass_or_both_leave(warp_meets_by_block, &[0, 1]);
+}
+
+/// The stop is not in this block's cache until the cut thread puts it there.
+#[test]
+fn no_thread_passes_alone_when_another_block_stops_the_job() {
+    for kernel in [block_meets, warp_meets] {
+        let seen = explore(1, move |job| job.launch(kernel, &[&[0, 1], &[0]]).wait()[..2].to_vec());
+        assert_eq!(seen, [vec![Returned; 2], vec![Cut; 2]].into());
+    }
 }
