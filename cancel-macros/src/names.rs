@@ -2,7 +2,7 @@
 
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 
 /// The path of `cancel-device`, under whatever name the user's manifest gives it.
 pub fn device_crate() -> TokenStream {
@@ -30,6 +30,11 @@ macro_rules! parse_hygienic {
 }
 pub(crate) use parse_hygienic;
 
+/// A span that is as hygienic, and at which errors point to the user's token.
+pub fn near(token: Span) -> Span {
+    Span::mixed_site().located_at(token)
+}
+
 /// Whether the path ends in `name`.
 pub fn ends_in(path: &syn::Path, name: &str) -> bool {
     path.segments.last().is_some_and(|last| last.ident == name)
@@ -39,6 +44,11 @@ pub fn ends_in(path: &syn::Path, name: &str) -> bool {
 pub fn last_name(path: &syn::Path) -> String {
     let last = path.segments.last();
     last.map(|last| last.ident.to_string()).unwrap_or_default()
+}
+
+/// Whether the attribute is `name`, or wraps it as `unsafe(..)` and `cfg_attr(..)` do.
+pub fn has(attr: &syn::Attribute, name: &str) -> bool {
+    !attr.path().is_ident("doc") && mentions(attr.to_token_stream(), name)
 }
 
 /// Whether `name` stands anywhere in the tokens.

@@ -1,20 +1,22 @@
 //! How often a loop polls: it runs in strips, whose length follows the GPU's clock.
 
 use crate::handle::Cancel;
-use crate::sys;
+use crate::signature::mark;
+use crate::{grid, sys};
 
 /// The longest strip. It bounds the wait when iterations suddenly turn costly.
 const MAX_LEN: u32 = 4096;
-/// The most that one measurement may lengthen a strip.
-const MAX_GROWTH: f32 = 64.0;
 
-/// What the attribute could tell of a loop's body, which decides the length of the first strip.
+/// What the attribute could tell of a loop's body.
 #[derive(Clone, Copy)]
 pub enum Body {
     /// Arithmetic and memory accesses only.
     Plain,
     /// It calls or loops, so one iteration may take any time.
     Opaque,
+    /// Threads may meet in it. A poll then holds up the whole block, so all warps of an SM poll at
+    /// the same times, by looking at the clock on every iteration.
+    Meets,
     /// `every = N`
     Every(u32),
 }
@@ -31,6 +33,19 @@ impl Body {
         };
         Self::Every(N)
     }
+
+    /// How many iterations may run before anything is known of their cost.
+    #[inline(always)]
+    pub fn first_len<R>(self, cancel: Cancel<R>) -> u32 {
+        match (self, cancel.brisk) {
+            (Self::Every(n), _) => n,
+            _ if !cancel.polls => MAX_LEN,
+            (Self::Plain, true) => 64,
+            (Self::Plain, false) => 16,
+            (Self::Opaque | Self::Meets, true) => 32,
+            (Self::Opaque | Self::Meets, false) => 1,
+        }
+    }
 }
 
 /// The state of one running loop.
@@ -38,25 +53,21 @@ impl Body {
 pub struct Pace {
     cancel: Cancel,
     body: Body,
+    /// Above one only if iterations are known to be short.
     len: u32,
     /// The clock when this strip began.
     since: u32,
     /// What remains of the strip, in loops that count with [`Pace::tick`].
     left: u32,
+    /// The same, in loops that count with [`Pace::tick_together`].
+    met: u32,
 }
 
 impl Pace {
     /// A loop is about to start.
     #[inline(always)]
     pub fn new<R>(cancel: Cancel<R>, body: Body) -> Self {
-        let len = match (body, cancel.brisk) {
-            (Body::Every(n), _) => n,
-            _ if !cancel.polls => MAX_LEN,
-            (Body::Plain, true) => 64,
-            (Body::Plain, false) => 16,
-            (Body::Opaque, true) => 32,
-            (Body::Opaque, false) => 1,
-        };
+        let len = body.first_len(cancel);
         let (left, since) = match body {
             Body::Every(n) => (n - 1, 0),
             _ if !cancel.polls => (len, 0),
@@ -69,6 +80,7 @@ impl Pace {
             len,
             since,
             left,
+            met: 0,
         }
     }
 
@@ -109,25 +121,6 @@ impl Pace {
         }
     }
 
-    /// As [`Pace::tick`], with the rest out of line: the loop stays small enough to be unrolled.
-    #[inline(always)]
-    pub fn tick_lightly(&mut self) {
-        #[cold]
-        #[inline(never)]
-        fn rested(mut pace: Pace) -> (u32, u32) {
-            pace.rest();
-            (pace.len, pace.since)
-        }
-        if !self.cancel.polls {
-            return sys::breathe();
-        }
-        if self.left == 0 {
-            (self.len, self.since) = rested(self.clone());
-            self.left = self.len;
-        }
-        self.left -= 1;
-    }
-
     /// As [`Pace::tick`], but the caller does the leaving.
     #[inline(always)]
     pub fn tick_must_leave(&mut self) -> bool {
@@ -135,7 +128,11 @@ impl Pace {
             sys::breathe();
             return false;
         }
+        if matches!(self.body, Body::Meets) {
+            return self.on_the_beat();
+        }
         if self.left == 0 {
+            sys::rarely();
             if self.must_leave() {
                 return true;
             }
@@ -145,34 +142,135 @@ impl Pace {
         false
     }
 
+    /// As [`Pace::tick`], for a loop whose every iteration the whole block runs together, and in
+    /// which no thread can be cut. The block meets once a strip, so that the loop's own barriers
+    /// need not count heads. For that its threads vote on one length.
+    #[inline(always)]
+    pub fn tick_together(&mut self) {
+        // The first head has a meeting too, for threads that were cut before the loop.
+        if self.met == 0 {
+            sys::rarely();
+            self.rest_together();
+            self.met = self.len;
+        }
+        self.met -= 1;
+    }
+
+    #[inline(always)]
+    fn rest_together(&mut self) {
+        let Cancel { link, polls, .. } = &self.cancel;
+        let timing = &link.launch.timing;
+        let has_run = core::mem::take(&mut self.left) == 0 && *polls;
+        let now = if *polls { sys::clock(self.len) } else { 0 };
+        let took = if has_run {
+            now.wrapping_sub(self.since)
+        } else {
+            timing.short
+        };
+        let stopped = has_run && !self.is_ramping(took) && link.poll(now);
+        let is_steady = took.wrapping_sub(timing.short) <= timing.window;
+        if sys::barrier_count(is_steady && !stopped) != grid::block_size() {
+            if self.cancel.block_was_cut(stopped) {
+                link.leave();
+            }
+            // The longest time that any thread took, as closely as `resize` needs it.
+            let votes = |limit| sys::barrier_count(took >= limit) != 0;
+            let took = match votes(timing.short / 2) {
+                false if votes(timing.tiny) => timing.tiny,
+                false => 0,
+                true if votes(timing.short + timing.window) => {
+                    if votes(timing.short * 4) {
+                        u32::MAX
+                    } else {
+                        timing.short * 2
+                    }
+                }
+                true => {
+                    if votes(timing.short) {
+                        timing.short
+                    } else {
+                        timing.short / 2
+                    }
+                }
+            };
+            if has_run && took != timing.short {
+                self.resize(took, 0);
+            }
+        }
+        sys::mark::<{ mark::BLOCK_WHOLE }>();
+        if self.cancel.polls {
+            self.since = sys::clock(0);
+        }
+    }
+
+    /// Polls once in each beat of the SM's clock.
+    #[inline(always)]
+    fn on_the_beat(&mut self) -> bool {
+        let link = &self.cancel.link;
+        let beat = link.launch.timing.beat;
+        let now = sys::clock(1);
+        let took = now.wrapping_sub(self.since);
+        // The first head says nothing yet of an iteration's cost.
+        if core::mem::take(&mut self.left) == 0 {
+            self.len = if took / 2 < beat { 2 } else { 1 };
+        }
+        if took < beat {
+            return false;
+        }
+        sys::rarely();
+        // Each SM beats at another time, so that one of them soon relays a signal.
+        let phase = sys::sm().wrapping_mul(0x9e37_79b1) >> 8;
+        self.since = now.wrapping_sub(now.wrapping_add(phase) & (beat - 1));
+        link.poll(now)
+    }
+
+    /// Sizes the next strip by the last, and polls.
     #[inline(always)]
     fn must_leave(&mut self) -> bool {
         if !self.cancel.polls {
             sys::breathe();
             return false;
         }
-        let ramping = !matches!(self.body, Body::Every(_)) && self.measure();
-        !ramping && self.cancel.link.poll()
+        let link = &self.cancel.link;
+        let now = sys::clock(self.len);
+        if matches!(self.body, Body::Every(_)) {
+            return link.poll(now);
+        }
+        let took = now.wrapping_sub(core::mem::replace(&mut self.since, now));
+        let timing = &link.launch.timing;
+        if took.wrapping_sub(timing.short) > timing.window {
+            let ramps = self.is_ramping(took);
+            self.resize(took, now);
+            if ramps {
+                return false;
+            }
+        }
+        let stopped = self.cancel.link.poll(now);
+        // A poll that was slow must not shorten the next strip, or polls would breed.
+        self.since = sys::clock(0);
+        stopped
     }
 
-    /// Sizes the next strip by the last. Tells whether that was so short that a poll can wait.
+    /// Whether the strip was so short that a poll can wait for the next, which is longer.
     #[inline(always)]
-    fn measure(&mut self) -> bool {
+    fn is_ramping(&self, took: u32) -> bool {
+        took < self.cancel.link.launch.timing.short / 2 && self.len < MAX_LEN
+    }
+
+    /// Near the right length the steps are small, since the scheduler favours a warp for a while
+    /// and then passes it over. They vary with `noise`, so that warps do not all poll at once.
+    #[inline(always)]
+    fn resize(&mut self, took: u32, noise: u32) {
         let timing = &self.cancel.link.launch.timing;
-        let now = sys::clock(self.len);
-        let took = now.wrapping_sub(self.since);
-        self.since = now;
-        if timing.strip.wrapping_sub(took) <= timing.slack {
-            return false;
-        }
-        let before = self.len;
-        // Aim inside the window, each warp elsewhere, so that they do not all poll at once.
-        let aim = timing.aim[0] + f32::from(now as u8) * timing.aim[1];
-        let len = before as f32 * sys::ratio(aim, took as f32).min(MAX_GROWTH);
-        // SAFETY: `min` returns no NaN here, and the product is below 2^18.
-        let len = unsafe { len.to_int_unchecked::<u32>() }.clamp(1, MAX_LEN);
+        let eighths = match took {
+            _ if took < timing.tiny => 40 + (noise & 31),
+            _ if took < timing.short / 2 => 16,
+            _ if took < timing.short => 9 + (noise & 1),
+            _ if took / 4 < timing.short => 7,
+            _ => 4,
+        };
+        let len = ((self.len * eighths + if eighths > 8 { 7 } else { 0 }) / 8).clamp(1, MAX_LEN);
         // A round length runs wholly in the unrolled part of the loop.
-        self.len = if len < 64 { len } else { len & !15 };
-        took < timing.slack && before < MAX_LEN
+        self.len = if len < 128 { len } else { len & !15 };
     }
 }

@@ -146,10 +146,9 @@ pub fn nanos() -> u32 {
     machine().nanos()
 }
 
-pub use self::nanos as noise;
-
-pub fn ratio(a: f32, b: f32) -> f32 {
-    a / b
+/// Each block has an SM to itself.
+pub fn sm() -> u32 {
+    crate::grid::block_number()
 }
 
 pub fn dim(dim: Dim) -> [u32; 3] {
@@ -234,6 +233,7 @@ pub use self::breathe as sleep;
 
 // These write hints into the PTX, and there is none here.
 pub fn keep_rolled() {}
+pub fn rarely() {}
 pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
     pointer
 }

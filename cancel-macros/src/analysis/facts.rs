@@ -1,16 +1,21 @@
 //! What a piece of code contains.
 
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, Ident, Item, Macro, Stmt};
+use syn::{Expr, Ident, Item, Macro};
 
 use super::calls::{Cooperation, MacroKind, is_cheap_function, is_cheap_method};
 use super::{name, peel};
+use crate::names::{ends_in, mentions};
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     /// A call or macro that may take any time.
     pub opaque: bool,
     pub loops: bool,
+    /// How deeply its loops nest.
+    pub height: u32,
+    /// An item, closure or macro of which a second copy would be another thing.
+    pub declares: bool,
     pub macros: bool,
     /// Something other than a loop or a plain barrier at which a thread may be cut.
     pub cuts: bool,
@@ -18,37 +23,30 @@ pub struct Facts {
     pub meets: bool,
     /// A closure in which threads may meet.
     pub meets_in_closure: bool,
+    /// A closure in which a thread may be cut.
+    pub cuts_in_closure: bool,
     /// The handle is passed on, or may be.
     pub lends: bool,
     pub breaks: bool,
     pub continues: bool,
+    pub assigns: bool,
     pub no_poll: bool,
 }
 
-struct Collector<'a> {
+pub(super) struct Collector<'a> {
     facts: Facts,
     /// A helper's `Cancel` parameter.
     handle: Option<&'a Ident>,
 }
 
 impl Facts {
-    pub(super) fn of_stmts(stmts: &[Stmt], handle: Option<&Ident>) -> Self {
+    /// The facts of what `visit` walks.
+    pub(super) fn collect(handle: Option<&Ident>, visit: impl FnOnce(&mut Collector)) -> Self {
         let mut collector = Collector {
             facts: Self::default(),
             handle,
         };
-        stmts.iter().for_each(|stmt| collector.visit_stmt(stmt));
-        collector.facts
-    }
-
-    pub(super) fn of_loop(condition: Option<&Expr>, body: &Block, handle: Option<&Ident>) -> Self {
-        let mut collector = Collector {
-            facts: Self::of_stmts(&body.stmts, handle),
-            handle,
-        };
-        condition
-            .into_iter()
-            .for_each(|condition| collector.visit_expr(condition));
+        visit(&mut collector);
         collector.facts
     }
 
@@ -63,7 +61,9 @@ impl Facts {
 }
 
 impl<'ast> Visit<'ast> for Collector<'_> {
-    fn visit_item(&mut self, _: &'ast Item) {}
+    fn visit_item(&mut self, _: &'ast Item) {
+        self.facts.declares = true;
+    }
 
     fn visit_attribute(&mut self, attr: &'ast syn::Attribute) {
         self.facts.no_poll |= attr.path().is_ident("no_poll");
@@ -73,7 +73,14 @@ impl<'ast> Visit<'ast> for Collector<'_> {
     fn visit_expr(&mut self, expr: &'ast Expr) {
         let facts = &mut self.facts;
         match expr {
-            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => facts.loops = true,
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {
+                facts.loops = true;
+                let beside = std::mem::take(&mut facts.height);
+                visit::visit_expr(self, expr);
+                self.facts.height = beside.max(self.facts.height + 1);
+                return;
+            }
+            Expr::Assign(_) => facts.assigns = true,
             Expr::Break(_) => facts.breaks = true,
             Expr::Continue(_) => facts.continues = true,
             Expr::MethodCall(call) => facts.opaque |= !is_cheap_method(&call.method.to_string()),
@@ -84,14 +91,19 @@ impl<'ast> Visit<'ast> for Collector<'_> {
             },
             Expr::Path(_) if self.handle.is_some() && name(expr) == self.handle => facts.lend(),
             Expr::Closure(closure) => {
-                let met = std::mem::take(&mut facts.meets);
+                let before = *facts;
+                (facts.meets, facts.loops, facts.cuts) = Default::default();
                 visit::visit_expr_closure(self, closure);
-                self.facts.meets_in_closure |= self.facts.meets;
-                self.facts.meets |= met;
-                self.facts.opaque = true;
+                let facts = &mut self.facts;
+                facts.meets_in_closure |= facts.meets;
+                facts.cuts_in_closure |= facts.loops || facts.cuts;
+                facts.meets |= before.meets;
+                facts.loops |= before.loops;
+                facts.cuts |= before.cuts;
+                (facts.opaque, facts.declares) = (true, true);
                 return;
             }
-            Expr::Const(_) => return,
+            Expr::Const(_) | Expr::Async(_) => return facts.declares = true,
             _ => {}
         }
         visit::visit_expr(self, expr);
@@ -100,6 +112,7 @@ impl<'ast> Visit<'ast> for Collector<'_> {
     fn visit_macro(&mut self, mac: &'ast Macro) {
         let facts = &mut self.facts;
         facts.macros = true;
+        facts.declares |= ends_in(&mac.path, "asm") || mentions(mac.tokens.clone(), "static");
         if let Some(cooperation) = Cooperation::of_macro(mac) {
             facts.meet(cooperation);
         }
@@ -110,7 +123,7 @@ impl<'ast> Visit<'ast> for Collector<'_> {
             MacroKind::Lends => facts.lend(),
             MacroKind::Unknown => {
                 facts.lend();
-                (facts.breaks, facts.continues) = (true, true);
+                (facts.breaks, facts.continues, facts.declares) = (true, true, true);
             }
         }
     }

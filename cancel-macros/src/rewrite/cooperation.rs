@@ -6,7 +6,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprMacro, Stmt};
 
 use super::{Rewriter, shapes};
-use crate::analysis::{Cooperation, is_barrier, work_of_stmt};
+use crate::analysis::{Cooperation, Measure, is_barrier};
 use crate::names::{ends_in, hygienic};
 
 impl Rewriter<'_> {
@@ -32,18 +32,42 @@ impl Rewriter<'_> {
         }
     }
 
+    /// `Some` if the whole block runs each iteration of a loop with this body together, and no
+    /// thread can be cut within one, with the terms on which that depends.
+    pub(super) fn runs_together(&mut self, body: &Block) -> Option<TokenStream> {
+        if self.place.forked || self.options.every.is_some() || !body.stmts.iter().any(is_barrier) {
+            return None;
+        }
+        let terms = self.within(
+            |place| place.nested = true,
+            |this| {
+                body.stmts
+                    .iter()
+                    .map(|stmt| this.is_uncut(stmt))
+                    .collect::<Option<Vec<_>>>()
+            },
+        )?;
+        Some(hygienic!(true #(#terms)*))
+    }
+
     /// `Some` if no thread can be cut in the statement, with the terms on which that depends.
     fn is_uncut(&self, stmt: &Stmt) -> Option<TokenStream> {
         let facts = self.scope.facts_of(std::slice::from_ref(stmt));
         let jumps = facts.breaks || facts.continues;
-        if facts.opaque || facts.cuts || jumps || self.scope.facts.lends {
+        // Then even a call with a cheap name may poll.
+        let whole = self.scope.facts;
+        let callees_poll = whole.lends || whole.cuts_in_closure || self.options.handle.is_some();
+        // A helper may have been given a closure that polls, and an outermost loop polls around a call.
+        let calls_poll = facts.opaque && (!self.is_kernel || facts.loops && !self.place.nested);
+        if calls_poll || facts.cuts || jumps || callees_poll {
             None
         } else if !facts.loops {
             Some(hygienic!())
         } else if self.options.polls_every_head() {
             None
         } else {
-            work_of_stmt(stmt, self.scope, self.rt).map(|work| hygienic!(&& #work.is_short()))
+            let is_short = Measure::of_stmt(stmt, self.scope, self.rt)?.is_short;
+            Some(hygienic!(&& #is_short))
         }
     }
 

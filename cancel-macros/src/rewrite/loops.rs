@@ -1,12 +1,16 @@
 //! Chooses how each loop polls.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Block, Expr};
+use syn::{Block, Expr, Lifetime};
 
 use super::{Rewriter, attributes, shapes, take_attribute};
-use crate::analysis::{Counter, Facts, constant_count, halves, work_of_loop, work_of_stmt};
-use crate::names::{hygienic, parse_hygienic};
+use crate::analysis::{Counter, Facts, Measure, halves};
+use crate::names::{hygienic, mentions, near, parse_hygienic};
+
+/// Only the innermost levels of a nest get a copy, so that the expansion grows linearly with its depth.
+const COPIED_LEVELS: u32 = 2;
 
 /// The body of a loop.
 pub(super) fn body(looped: &mut Expr) -> &mut Block {
@@ -16,6 +20,28 @@ pub(super) fn body(looped: &mut Expr) -> &mut Block {
         Expr::Loop(looped) => &mut looped.body,
         _ => unreachable!("only loops are passed here"),
     }
+}
+
+/// Where errors about a loop, or any other expression, should point.
+pub(super) fn keyword(expr: &Expr) -> Span {
+    match expr {
+        Expr::ForLoop(looped) => looped.for_token.span,
+        Expr::While(looped) => looped.while_token.span,
+        Expr::Loop(looped) => looped.loop_token.span,
+        other => syn::spanned::Spanned::span(other),
+    }
+}
+
+/// The condition of a `while`, if it may `continue` that loop and so never reach the body.
+fn restarting_condition(looped: &mut Expr) -> Option<&mut Expr> {
+    let Expr::While(looped) = looped else {
+        return None;
+    };
+    let label = looped.label.as_ref()?.name.ident.to_string();
+    let holds = |word| mentions(looped.cond.to_token_stream(), word);
+    // Before edition 2024, nothing may precede a `let`.
+    let restarts = holds("continue") && holds(&label) && !matches!(*looped.cond, Expr::Let(_));
+    restarts.then_some(&mut looped.cond)
 }
 
 impl Rewriter<'_> {
@@ -64,6 +90,7 @@ impl Rewriter<'_> {
         let rt = self.rt;
         match &self.options.every {
             Some(every) => hygienic!(#rt::Body::every::<{ #every }>()),
+            None if facts.meets => hygienic!(#rt::Body::Meets),
             None if facts.opaque || facts.loops => hygienic!(#rt::Body::Opaque),
             None => hygienic!(#rt::Body::Plain),
         }
@@ -74,17 +101,14 @@ impl Rewriter<'_> {
         let cost = self.cost(facts);
         let exempts = !self.options.polls_every_head();
         // Short loops must stay unrollable, or the arrays that they index leave the registers.
-        let may_skip = exempts && (!facts.opaque || self.place.nested);
-        let mut short = None;
+        let may_skip =
+            exempts && (!facts.opaque || self.place.nested || scope.indexes_array(body(looped)));
+        let mut measure = None;
         let mut counter = None;
         match &*looped {
-            Expr::ForLoop(looped) if exempts => {
-                let count = constant_count(&looped.expr, scope);
-                let work = count.and_then(|count| work_of_loop(&count, &looped.body, scope, rt));
-                short = work.map(|work| hygienic!(#work.is_short()));
-            }
+            Expr::ForLoop(looped) if may_skip => measure = Measure::of_loop(looped, scope, rt),
             Expr::While(tested) if exempts => {
-                let is_constant = |stmt| work_of_stmt(stmt, scope, rt).is_some();
+                let is_constant = |stmt| Measure::of_stmt(stmt, scope, rt).is_some();
                 if may_skip && halves(tested, scope) && tested.body.stmts.iter().all(is_constant) {
                     return self.interior(looped, false);
                 }
@@ -92,51 +116,71 @@ impl Rewriter<'_> {
             }
             _ => {}
         }
-        self.outcome.polls |= !may_skip || !is_short_by_literals(looped, short.is_some());
-        self.interior(looped, true);
+        match &measure {
+            Some(measure) if measure.is_literal => {
+                self.outcome.polls_unless.push(measure.is_short.clone());
+            }
+            _ => self.outcome.polls = true,
+        }
+        let short = measure.map(|measure| measure.is_short);
+        let rebinds = facts.loops || facts.macros || facts.lends;
+        let is_simple =
+            restarting_condition(looped).is_none() && self.place.settled.is_none() && !facts.cuts;
+        let together = is_simple
+            .then(|| self.runs_together(body(looped)))
+            .flatten();
+        let cost = if together.is_some() {
+            hygienic!(#rt::Body::Opaque)
+        } else {
+            cost
+        };
+        self.within(
+            |place| {
+                place.rebound |= rebinds;
+                place.settled = place.settled.take().or(together.clone());
+            },
+            |this| this.interior(looped, true),
+        );
 
-        let mut setup = match &short {
+        // An inner loop is mostly shorter than a strip, and then runs a copy that is as it was written.
+        let is_inner = self.place.nested || !self.is_kernel;
+        let has_copy =
+            is_inner && short.is_none() && !facts.declares && facts.height < COPIED_LEVELS;
+        let copy = has_copy.then(|| shapes::Copy {
+            body: body(looped).clone(),
+            len: hygienic!(#cost.first_len(__cancel)),
+        });
+
+        let setup = match &short {
             Some(short) => hygienic!(let mut __pace = #rt::Pace::unless(#short, __cancel, #cost);),
             None => hygienic!(let mut __pace = #rt::Pace::new(__cancel, #cost);),
         };
         let mut head = Vec::new();
-        if let Some(short) = short.filter(|_| !may_skip) {
-            setup.extend(hygienic!(let mut __light = #rt::Pace::unless(!#short, __cancel, #cost);));
-            head.push(parse_hygienic!(__light.tick_lightly();));
-        }
-        if facts.loops || facts.macros || facts.lends {
+        if rebinds {
             head.extend(self.bind(&hygienic!(__pace.within(__cancel))));
         }
         // Strips get unrolled, and lanes that meet must be in the same copy of the body.
         let may_meet = facts.meets || facts.opaque && scope.facts.meets_in_closure;
         let is_for = matches!(looped, Expr::ForLoop(_));
         let splits = exempts && !may_meet && (is_for || counter.is_some());
-        if !splits {
+        if let Some(condition) = restarting_condition(looped) {
+            *condition = Expr::Verbatim(hygienic!({ __pace.tick(); true } && #condition));
+        } else if together.is_some() {
+            head.insert(0, parse_hygienic!(__pace.tick_together();));
+        } else if !splits {
             head.insert(0, parse_hygienic!(__pace.tick();));
         }
         body(looped).stmts.splice(..0, head);
+        self.labels += 1;
+        let strips = Lifetime::new(&format!("'__strips{}", self.labels), near(keyword(looped)));
         shapes::wrap(looped, |looped| match (looped, counter) {
-            (Expr::ForLoop(looped), _) if splits => shapes::strips(looped, &setup, rt),
+            (Expr::ForLoop(looped), _) if splits => {
+                shapes::strips(looped, copy, &strips, &setup, rt)
+            }
             (Expr::While(looped), Some(counter)) if splits => {
-                shapes::bounded(looped, &counter, &setup, rt)
+                shapes::bounded(looped, copy, &counter, &strips, &setup, rt)
             }
             (looped, _) => hygienic!(#setup #looped),
         });
     }
-}
-
-/// Whether the loop is surely short. The CPU executor has only this to tell if a kernel polls.
-fn is_short_by_literals(looped: &Expr, is_constant: bool) -> bool {
-    let Expr::ForLoop(looped) = looped else {
-        return false;
-    };
-    let Expr::Range(range) = crate::analysis::peel(&looped.expr) else {
-        return false;
-    };
-    is_constant
-        && range
-            .end
-            .as_deref()
-            .and_then(crate::analysis::integer)
-            .is_some_and(|end| end < 32)
 }

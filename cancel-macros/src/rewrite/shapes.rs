@@ -1,24 +1,27 @@
 //! The code around a loop that is split into strips.
 //!
-//! The body is emitted once, inside an inner `while` that carries the user's label. So `continue`
+//! The body stands inside an inner `while` that carries the user's label. So `continue`
 //! needs no rewriting, and neither does `break`, even inside a macro: whatever leaves the inner
 //! loop falls through to a `break` of the outer one. Only the end of a strip goes round again.
 
 use proc_macro2::TokenStream;
-use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile};
+use quote::quote_spanned;
+use syn::spanned::Spanned;
+use syn::{AttrStyle, Expr, ExprForLoop, ExprWhile, Ident, Lifetime, Pat, Stmt};
 
 use super::attributes;
+use super::loops::keyword;
 use crate::analysis::Counter;
-use crate::names::hygienic;
+use crate::names::{hygienic, near};
 
 /// Replaces `expr` by a block of `contents`, which takes over its outer attributes.
 pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     let mut inner = std::mem::replace(expr, Expr::PLACEHOLDER);
     let is_outer = |attr: &mut syn::Attribute| matches!(attr.style, AttrStyle::Outer);
     let attrs = attributes(&mut inner).map(|attrs| attrs.extract_if(.., is_outer).collect());
+    let brace_token = syn::token::Brace(near(keyword(&inner)));
     // The contents are not parsed again, or a nest would be parsed once for each level.
-    let contents = syn::Stmt::Expr(Expr::Verbatim(contents(inner)), None);
-    let brace_token = syn::token::Brace(proc_macro2::Span::mixed_site());
+    let contents = Stmt::Expr(Expr::Verbatim(contents(inner)), None);
     let block = syn::Block {
         brace_token,
         stmts: vec![contents],
@@ -30,83 +33,163 @@ pub fn wrap(expr: &mut Expr, contents: impl FnOnce(Expr) -> TokenStream) {
     });
 }
 
-/// A `for` loop in strips of items.
-pub fn strips(looped: ExprForLoop, setup: &TokenStream, rt: &TokenStream) -> TokenStream {
+/// Runs `stmts` first, in the scope of `expr`.
+pub fn prepend(expr: &mut Expr, stmts: Vec<Stmt>) {
+    match expr {
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            block.stmts.splice(..0, stmts);
+        }
+        _ => wrap(expr, |inner| hygienic!(#(#stmts)* #inner)),
+    }
+}
+
+/// A second copy of a loop's body, for runs of at most `len` iterations. Those need no poll.
+pub struct Copy {
+    pub body: syn::Block,
+    pub len: TokenStream,
+}
+
+/// A `for` loop in strips of items. `strips` labels the outer loop.
+pub fn strips(
+    looped: ExprForLoop,
+    copy: Option<Copy>,
+    strips: &Lifetime,
+    setup: &TokenStream,
+    rt: &TokenStream,
+) -> TokenStream {
     let ExprForLoop {
         attrs,
         label,
+        for_token,
         pat,
         expr,
         body,
         ..
     } = looped;
-    let span = syn::spanned::Spanned::span(&expr);
-    let iter = quote::quote_spanned!(span=> ::core::iter::IntoIterator::into_iter);
+    // rustc reports only one of the errors that share a span, so all uses of the iterator,
+    // `identity` among them, have one.
+    let at = near(expr.span());
+    let [outer, inner] = ["loop", "while"].map(|word| Ident::new(word, near(for_token.span)));
     let attrs = attrs.iter().map(|attr| &attr.meta);
+    // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
+    let check = (!is_irrefutable(&pat))
+        .then(|| hygienic!(#[allow(unused)] if false { for #pat in __iter {} loop {} }));
+    let copy = copy.map(|Copy { body, len }| {
+        quote_spanned!(at=> if __kind.fits(&__iter, #len) { #label #for_token #pat in __iter #body } else)
+    });
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
-    hygienic! {
+    quote_spanned! {at=>
         #(#[#attrs])*
-        match #iter(#expr) {
+        match ::core::iter::IntoIterator::into_iter(::core::convert::identity(#expr)) {
             __iter => {
-                let mut __items = {
+                #check
+                let __kind = {
                     #[allow(unused_imports)]
                     use #rt::{AnyIter as _, HonestIter as _, SplitIter as _};
-                    (&&&#rt::Iter(&__iter)).kind().strips(__iter)
+                    (&&&#rt::Iter(&__iter)).kind()
                 };
-                #setup
-                '__strips: loop {
-                    #rt::Strips::begin(&mut __items, &__pace);
-                    #label while let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
-                        #rt::Step::Next(__item) => __item,
-                        #rt::Step::Rest => {
-                            __pace.rest();
-                            continue '__strips;
-                        }
-                    } #body
-                    break;
+                #copy {
+                    let mut __items = __kind.strips(__iter);
+                    #setup
+                    #strips: #outer {
+                        #rt::Strips::begin(&mut __items, &__pace);
+                        #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
+                            #rt::Step::Next(__item) => __item,
+                            #rt::Step::Rest => {
+                                __pace.rest();
+                                continue #strips;
+                            }
+                        } #body
+                        break;
+                    }
                 }
             }
         };
     }
 }
 
+/// Whether the pattern plainly matches anything.
+fn is_irrefutable(pat: &Pat) -> bool {
+    match pat {
+        Pat::Wild(_) => true,
+        Pat::Ident(pat) => {
+            pat.subpat.is_none() && !pat.ident.to_string().starts_with(char::is_uppercase)
+        }
+        Pat::Reference(pat) => is_irrefutable(&pat.pat),
+        Pat::Tuple(pat) => pat.elems.iter().all(is_irrefutable),
+        _ => false,
+    }
+}
+
 /// A `while` loop in strips that end at a value of its counter.
 pub fn bounded(
     looped: ExprWhile,
+    copy: Option<Copy>,
     counter: &Counter,
+    strips: &Lifetime,
     setup: &TokenStream,
     rt: &TokenStream,
 ) -> TokenStream {
     let ExprWhile {
-        attrs, label, body, ..
+        attrs,
+        label,
+        while_token,
+        cond,
+        body,
+        ..
     } = looped;
     let Counter {
         counter,
         end,
+        end_may_move,
         step,
         before,
         comparison,
         after,
     } = counter;
     let attrs = attrs.iter().map(|attr| &attr.meta);
-    hygienic! {
-        #setup
+    let mut compared = hygienic!(__strip.compared());
+    let mut leaves_more = hygienic!(__strip.leaves_more(&#counter));
+    if *end_may_move {
+        // Notices an end that has moved down, or up. For a constant, both fold away.
+        compared.extend(hygienic!(&& {
+            #[allow(static_mut_refs)]
+            let __has_sunk = __strip.leaves_more(&(#end));
+            !__has_sunk
+        }));
+        leaves_more.extend(hygienic!(|| (#comparison)));
+    }
+    let at = near(while_token.span);
+    let on_counter = |call| {
+        quote_spanned!(at=> {
+            #[allow(unused_imports)]
+            use #rt::{AnyCounter as _, IntCounter as _};
+            #[allow(static_mut_refs)]
+            let __answer = (&#rt::Counter(&#counter, &(#end), &(#step))).#call;
+            __answer
+        })
+    };
+    let strip = on_counter(quote_spanned!(at=> strip(&__pace)));
+    let copy = copy.map(|Copy { body, len }| {
+        let fits = on_counter(quote_spanned!(at=> fits(#len)));
+        quote_spanned!(at=> if #fits { #label #while_token #cond #body } else)
+    });
+    quote_spanned! {at=>
         #(#[#attrs])*
-        '__strips: loop {
-            let mut __strip = {
-                #[allow(unused_imports)]
-                use #rt::{AnyCounter as _, IntCounter as _};
-                (&#rt::Counter(&#counter, &(#end), &(#step))).strip(&__pace)
-            };
-            #label while if __strip.admits(&#counter) {
-                #((#before) &&)* (__strip.compared() || (#comparison)) #(&& (#after))*
-            } else if __strip.leaves_more(&#counter) {
-                __pace.rest();
-                continue '__strips;
-            } else {
-                #((#before) &&)* false
-            } #body
-            break;
-        }
+        let () = #copy {
+            #setup
+            #strips: loop {
+                let mut __strip = #strip;
+                #label while if __strip.admits(&#counter) {
+                    #((#before) &&)* (#compared || (#comparison)) #(&& (#after))*
+                } else if #leaves_more {
+                    __pace.rest();
+                    continue #strips;
+                } else {
+                    #((#before) &&)* false
+                } #body
+                break;
+            }
+        };
     }
 }

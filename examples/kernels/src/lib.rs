@@ -3,3 +3,13 @@
 #![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
 
 use kernel_prelude as _;
+
+pub mod matmul;
+pub mod render;
+pub mod search;
+pub mod server;
+pub mod solver;
+pub mod timeout;
+pub mod validate;
+pub mod vanity;
+pub mod wide;

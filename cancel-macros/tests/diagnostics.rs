@@ -1,0 +1,76 @@
+//! What the compiler says of misuse, and of ordinary mistakes.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+#[test]
+fn each_misuse_points_at_the_users_token_and_gives_the_fix() {
+    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+}
+
+#[test]
+fn ordinary_errors_read_as_they_do_without_the_attribute() {
+    for case in fs::read_dir("tests/ordinary").unwrap() {
+        let case = case.unwrap().path();
+        let [with, without] = ["with", "without"].map(|cfg| errors(&case, cfg));
+        let both = format!("with:\n{with}\nwithout:\n{without}");
+        assert!(!without.is_empty(), "{} is faultless", case.display());
+        assert_eq!(headlines(&with), headlines(&without), "{both}");
+        assert!(!with.contains("__") && !with.contains("loops::"), "{both}");
+    }
+}
+
+/// rustc finds these only as it generates code, and quotes the standard library if it has it.
+#[test]
+fn constants_that_are_out_of_range_give_the_fix() {
+    let errors = errors(Path::new("tests/late/constants.rs"), "with");
+    for (fix, cause) in [
+        ("give a number from 1 up", "every = ZERO"),
+        ("write a larger answer to a buffer", "[u8; 4097]"),
+    ] {
+        assert!(errors.contains(fix) && errors.contains(cause), "{errors}");
+    }
+}
+
+/// Each message and its place. A `for` in strips is a `while`, and rustc may call it so.
+fn headlines(errors: &str) -> Vec<String> {
+    let lines = errors.lines().zip(errors.lines().skip(1));
+    lines
+        .filter(|(line, _)| line.starts_with("error") || line.starts_with("warning"))
+        .map(|(message, place)| message.replace("`while`", "`for`") + place.trim())
+        .collect()
+}
+
+/// Returns the folder that holds the library.
+fn build_device_crate() -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("");
+    let Output { status, stderr, .. } = Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--offline",
+            "--package=cancel-device",
+            "--target-dir",
+        ])
+        .arg(&target)
+        .output()
+        .unwrap();
+    assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
+    target.join("debug")
+}
+
+/// What rustc prints for `case`, in which the attribute stands under `cfg_attr(with, ..)`.
+fn errors(case: &Path, cfg: &str) -> String {
+    static BUILT: LazyLock<PathBuf> = LazyLock::new(build_device_crate);
+    let device = BUILT.join("libcancel_device.rlib");
+    let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .args(["--edition=2024", "--crate-type=lib", "--emit=obj"])
+        .args(["--out-dir", env!("CARGO_TARGET_TMPDIR"), "--cfg", cfg])
+        .arg(format!("--extern=cancel_device={}", device.display()))
+        .arg(format!("-Ldependency={}", BUILT.join("deps").display()))
+        .arg(case)
+        .output()
+        .unwrap();
+    String::from_utf8(output.stderr).unwrap()
+}
