@@ -26,7 +26,7 @@ pub fn explore<T: Ord + Send + 'static>(
     let (model, results) = (Arc::new(model), Arc::new(Mutex::new(BTreeSet::new())));
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
-    for cache in [Cache::Stale, Cache::Fresh] {
+    for cache in [Cache::Stale, Cache::StaleAndLeased, Cache::Fresh] {
         let (model, results) = (model.clone(), results.clone());
         let once = move || {
             let result = model(&Job::new(cache));
@@ -79,7 +79,14 @@ impl Job {
         };
         let device = flags(word!(job, device.stopped), word!(job, device.slice_start));
         let host = flags(word!(job, host.status.cut), word!(job, host.status.steps));
-        let all = device.chain(host).chain([word!(job, host.signal)]);
+        let stamps = flags(
+            word!(job, device.refreshed_at[0]),
+            word!(job, device.refreshed_at[3]),
+        );
+        let all = device
+            .chain(stamps)
+            .chain(host)
+            .chain([word!(job, host.signal)]);
         job.words = Rc::new(Words::new(all.map(|word| (word, 0))));
         job
     }
@@ -95,11 +102,16 @@ impl Job {
 
     /// As [`Self::launch`], for the job's `step`th kernel that stops between launches.
     pub fn launch_step(&self, step: u32, kernel: Kernel, blocks: &[&'static [u32]]) -> Running {
+        let warps = if self.cache == Cache::StaleAndLeased {
+            10_000
+        } else {
+            1
+        };
         let launch = Launch {
             device: word!(self, device),
             host: word!(self, host),
             epoch: EPOCH,
-            timing: Timing::new(8000, 1000),
+            timing: Timing::new(8000, 1000, warps),
             first_wave: [0, u32::MAX],
             step_ticket: 2 * step,
             step_count: step,

@@ -11,7 +11,7 @@ use crate::memory::{Cache, Words};
 
 /// In a thread's trail: it has left. Below that, each meeting has a bit for its arrival and one for its vote.
 const GONE: u32 = 1 << 31;
-/// So much time passes at each look that the host's signal is always due.
+/// So much time passes at each look that every stamp is old.
 const NANOS_PER_LOOK: u32 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,7 +126,7 @@ pub struct Gpu;
 impl Machine for Gpu {
     unsafe fn access(&self, word: *mut u32, access: Access) -> u32 {
         let block = &current().block;
-        let is_cached = block.cache == Cache::Stale && block.near.has(word);
+        let is_cached = block.cache != Cache::Fresh && block.near.has(word);
         match access {
             Access::LoadNear if is_cached => block.near.access(word, access),
             // The GPU stores to the block's word with an exchange.
@@ -147,7 +147,7 @@ impl Machine for Gpu {
     }
 
     fn clock(&self, _: u32) -> u32 {
-        unreachable!("the kernels here poll by hand")
+        self.nanos()
     }
 
     fn nanos(&self) -> u32 {

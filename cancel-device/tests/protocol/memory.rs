@@ -6,11 +6,13 @@ use std::collections::HashMap;
 use cancel_device::sys::Access;
 use loom::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// What a near load sees of other blocks' writes. A GPU is anywhere between the two.
+/// What a near load sees of other blocks' writes. A GPU is anywhere between these.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cache {
     /// None since the launch began.
     Stale,
+    /// The same, in a launch so large that its polls go through the cache.
+    StaleAndLeased,
     /// As much as any load.
     Fresh,
 }

@@ -67,7 +67,9 @@ fn no_lane_passes_a_collective_alone_under_the_block_option() {
 #[test]
 fn no_thread_passes_alone_when_another_block_stops_the_job() {
     for kernel in [block_meets, warp_meets] {
-        let seen = explore(1, move |job| job.launch(kernel, &[&[0, 1], &[0]]).wait()[..2].to_vec());
+        let seen = explore(1, move |job| {
+            job.launch(kernel, &[&[0, 1], &[0]]).wait()[..2].to_vec()
+        });
         assert_eq!(seen, [vec![Returned; 2], vec![Cut; 2]].into());
     }
 }

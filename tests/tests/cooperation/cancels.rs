@@ -13,6 +13,8 @@ use crate::trial::{Reach, Size, Trial};
 /// How much longer than one with hardly any work a launch should take.
 const BUSY: Duration = Duration::from_micros(50);
 const MOST_WORK: u32 = 20_000;
+/// Enough for a launch to poll through its SMs' caches, as one that fills a GPU does.
+const FILLERS: u32 = sized(63, 1);
 /// From this many cancels on, a fair share must hit.
 const MANY: u32 = 1000;
 const SIZE: Size = Size {
@@ -49,20 +51,20 @@ fn calibrate(stream: &Stream, shape: &Shape, kernel: &Kernel) -> Result<Size> {
 }
 
 fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
-    let kernel = bench.module.kernel(shape.kernel)?;
+    let (kernel, stream) = (bench.module.kernel(shape.kernel)?, bench.device.stream()?);
     let cancels = rounds(if shape.is_variant { MANY } else { 10_000 }, 3);
     let size = match cancels {
-        MANY.. => calibrate(&bench.stream, shape, &kernel)?,
+        MANY.. => calibrate(&stream, shape, &kernel)?,
         _ => SIZE,
     };
     let mut trial = Trial::new(shape, &kernel, size)?;
-    let full = time(&bench.stream, &mut trial)?;
+    let full = time(&stream, &mut trial)?;
     let mut random = fastrand::Rng::with_seed(1);
     let (mut midway, start) = (0, Instant::now());
     for round in 0..cancels {
         let interval = Duration::from_micros(1 << random.u32(0..4));
-        let job = Job::new(&bench.stream)?.poll_interval(interval)?;
-        trial.launch(&job)?;
+        let job = Job::new(&stream)?.poll_interval(interval)?;
+        trial.launch_among(&job, round % 2 * FILLERS)?;
         spin_for(full.mul_f64(0.8 * random.f64()));
         job.cancel();
         let reach = trial

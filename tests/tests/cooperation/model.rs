@@ -91,13 +91,23 @@ impl Block {
         self.absorb(Self::partner);
     }
 
-    pub fn nested(&mut self) {
-        (0..passes(self.work)).for_each(|_| self.absorb(Self::partner));
-        for _ in 0..passes(self.work) {
+    fn stir(&mut self, times: u32) {
+        for _ in 0..times {
             self.update(|block, thread| {
                 Some(block.of(thread)?.rotate_left(7) ^ block.partner(thread)?)
             });
         }
+    }
+
+    pub fn outermost(&mut self) {
+        self.alone();
+        self.stir(self.work);
+    }
+
+    pub fn nested(&mut self) {
+        self.alone();
+        (0..passes(self.work)).for_each(|_| self.absorb(Self::partner));
+        self.stir(passes(self.work));
     }
 
     pub fn sum(&mut self) {

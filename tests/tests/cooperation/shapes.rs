@@ -96,6 +96,9 @@ fn barriers() -> Vec<Shape> {
         ring().block(rig::sized((5, 6, 4), (3, 4, 3))),
         Shape::new("ring_polling_always", Block::ring).odd(),
         Shape::new("nested_and_sibling_loops", Block::nested).odd(),
+        Shape::new("barriers_in_outermost_loop", Block::outermost)
+            .live(3..ODD)
+            .once(),
         Shape::new("tree_after_loop", Block::sum).odd().once(),
         Shape::new("barrier_votes", Block::barrier_votes).live(0..ODD),
         Shape::new("generic_helper", Block::exchange).odd(),

@@ -1,7 +1,7 @@
 //! Stops each shape at every one of its polls, on the CPU executor.
 
 use anyhow::{Result, ensure};
-use cancel_host::cpu::{self, Fault, Module, Settings};
+use cancel_host::cpu::{self, Fault, Module, Settings, Stream};
 use cancel_host::{Error, Job};
 
 use crate::shapes::{self, Shape};
@@ -69,6 +69,32 @@ fn a_sweep_finds_each_hidden_collective_without_its_meet() -> Result<()> {
             error == Some(Error::Executor(Fault::MissedBarrier(0))),
             "{error:?}"
         );
+        Ok(())
+    })
+}
+
+/// A sweep has strips of one iteration. Longer ones take other paths, which differ between threads.
+#[test]
+fn a_full_run_is_right_at_any_pace() -> Result<()> {
+    shapes::each(shapes::all(), |shape| {
+        let (kernel, stream) = (Module::new().kernel(shape.kernel)?, Stream::new());
+        let mut trial = Trial::new(
+            shape,
+            &kernel,
+            Size {
+                blocks: 2,
+                rounds: 4,
+                work: 40,
+            },
+        )?;
+        let mut settings = Settings::default();
+        for strip in [2, 8, 16, 32, 48, 64, 96, 256] {
+            (settings.strip, settings.seed) = (strip, strip.into());
+            stream.configure(settings);
+            let job = Job::new(&stream)?;
+            trial.launch(&job)?;
+            ensure!(trial.check(job.wait())? == Reach::End);
+        }
         Ok(())
     })
 }

@@ -52,6 +52,11 @@ impl<'a> Trial<'a> {
     }
 
     pub fn launch(&self, job: &Job<u32>) -> Result<()> {
+        self.launch_among(job, 0)
+    }
+
+    /// Adds rows of blocks that return at once.
+    pub fn launch_among(&self, job: &Job<u32>, fillers: u32) -> Result<()> {
         let Size {
             blocks,
             rounds,
@@ -60,7 +65,7 @@ impl<'a> Trial<'a> {
         let (kernel, Shape { block, live, .. }) = (self.kernel, self.shape);
         let out = self.out.as_device_ptr();
         Ok(unsafe {
-            launch!(job, kernel<<<blocks, *block, 0>>>(rounds, work, live.start, live.end, out))?
+            launch!(job, kernel<<<(blocks, 1 + fillers), *block, 0>>>(rounds, work, live.start, live.end, out))?
         })
     }
 

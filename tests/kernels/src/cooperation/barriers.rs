@@ -37,6 +37,10 @@ shapes! {
     #[cancellable]
     fn nested_and_sibling_loops(me) {
         for round in me.rounds() {
+            // Threads come to the inner loops with different ideas of how long a round takes.
+            for _ in me.trips(round) {
+                me.step();
+            }
             for _ in 0..passes(me.work) {
                 me.post();
                 thread::sync_threads();
@@ -45,7 +49,6 @@ shapes! {
             }
             let mut left = passes(me.work);
             while left > 0 {
-                // With no call between them, the second barrier need not count heads.
                 unsafe { *me.mine = me.value };
                 thread::sync_threads();
                 me.value = me.value.rotate_left(7) ^ unsafe { *me.theirs };
@@ -54,6 +57,20 @@ shapes! {
             }
             me.record(round);
         }
+    }
+
+    #[cancellable]
+    fn barriers_in_outermost_loop(me) {
+        for _ in me.trips(1) {
+            me.step();
+        }
+        for _ in 0..me.work {
+            unsafe { *me.mine = me.value };
+            thread::sync_threads();
+            me.value = me.value.rotate_left(7) ^ unsafe { *me.theirs };
+            thread::sync_threads();
+        }
+        me.record(1);
     }
 
     #[cancellable]

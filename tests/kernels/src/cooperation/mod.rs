@@ -14,7 +14,9 @@ macro_rules! shapes {
             #[kernel_prelude::address_space(shared)]
             static mut TILE: Tile = Tile::uninit();
 
-            if !(first..end).contains(&thread_number()) {
+            // Further rows of blocks only make the launch look large, which changes how it polls.
+            let is_filler = kernel_prelude::thread::block_idx_y() != 0;
+            if is_filler || !(first..end).contains(&thread_number()) {
                 return;
             }
             let tile = (&raw mut TILE).cast();
