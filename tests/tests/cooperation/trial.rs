@@ -64,9 +64,10 @@ impl<'a> Trial<'a> {
         } = self.size;
         let (kernel, Shape { block, live, .. }) = (self.kernel, self.shape);
         let out = self.out.as_device_ptr();
-        Ok(unsafe {
-            launch!(job, kernel<<<(blocks, 1 + fillers), *block, 0>>>(rounds, work, live.start, live.end, out))?
-        })
+        unsafe {
+            launch!(job, kernel<<<(blocks, 1 + fillers), *block, 0>>>(rounds, work, live.start, live.end, out))?;
+        }
+        Ok(())
     }
 
     /// Checks the launch that ended with `outcome`, and clears the output for the next.

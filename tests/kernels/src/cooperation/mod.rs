@@ -9,9 +9,10 @@ macro_rules! shapes {
         $(#[$attribute])*
         #[kernel_prelude::kernel]
         pub unsafe fn $name(rounds: u32, work: u32, first: u32, end: u32, out: *mut u32) {
+            use kernel_prelude::address_space;
             use $crate::cooperation::worker::{Tile, Worker, thread_number};
 
-            #[kernel_prelude::address_space(shared)]
+            #[address_space(shared)]
             static mut TILE: Tile = Tile::uninit();
 
             // Further rows of blocks only make the launch look large, which changes how it polls.
