@@ -86,7 +86,11 @@ impl VisitMut for SharedStatics {
                 .push(parse_hygienic!(let #pointer = #device::sys::shared::<#ty>();));
             places.push((item.ident.clone(), hygienic!((*#pointer))));
             // Keeps the imports in use that the static used.
-            *stmt = parse_hygienic!(const _: () = { use #path as _; let _: #ty = #value; };);
+            *stmt = parse_hygienic!(const _: () = {
+                #[allow(unused_imports)]
+                use #path as _;
+                let _: #ty = #value;
+            };);
         }
         if !places.is_empty() {
             let stmts = &block.stmts;

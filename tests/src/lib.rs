@@ -18,7 +18,7 @@ pub use self::child::{Ended, in_child, isolated};
 pub use self::mailbox::Mailbox;
 
 /// No test takes nearly this long unless it hangs.
-const HANG: Duration = Duration::from_secs(rig::sized(120, 900));
+const HANG: Duration = Duration::from_secs(rig::sized(60, 900));
 
 /// A device with the test kernels loaded, and a stream on it.
 pub struct Bench {

@@ -165,17 +165,22 @@ impl Pace {
         let timing = &link.launch.timing;
         let has_run = core::mem::take(&mut self.left) == 0 && *polls;
         let now = if *polls { sys::clock(self.len) } else { 0 };
-        let took = if has_run {
-            now.wrapping_sub(self.since)
-        } else {
-            timing.short
-        };
+        let took = now.wrapping_sub(self.since);
         let stopped = has_run && !self.is_ramping(took) && link.poll(now);
-        let is_steady = took.wrapping_sub(timing.short) <= timing.window;
-        if sys::barrier_count(is_steady && !stopped) != grid::block_size() {
-            if self.cancel.block_was_cut(stopped) {
-                link.leave();
+        // The first length comes from each thread's own pace in an outer loop, so it needs a vote too.
+        let is_steady = match has_run {
+            true => took.wrapping_sub(timing.short) <= timing.window,
+            false => self.len > 1,
+        };
+        let agrees = sys::barrier_count(is_steady && !stopped) == grid::block_size();
+        if !agrees && self.cancel.block_was_cut(stopped) {
+            link.leave();
+        }
+        if !agrees && !has_run {
+            if sys::barrier_count(self.len == 1) != 0 {
+                self.len = 1;
             }
+        } else if !agrees {
             // The longest time that any thread took, as closely as `resize` needs it.
             let votes = |limit| sys::barrier_count(took >= limit) != 0;
             let took = match votes(timing.short / 2) {
@@ -196,7 +201,7 @@ impl Pace {
                     }
                 }
             };
-            if has_run && took != timing.short {
+            if took != timing.short {
                 self.resize(took, 0);
             }
         }
