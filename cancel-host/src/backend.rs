@@ -64,10 +64,22 @@ pub trait Fence: Send + Sync {
     fn wait(&self) -> Result<()>;
 }
 
+/// What one compilation of a kernel takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub registers: u32,
+    pub local_bytes: u32,
+    pub resident_blocks: u32,
+}
+
 /// A kernel's code.
 pub trait Function: Send + Sync {
     /// How many blocks of this size the device holds at once.
     fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32>;
+    /// What a launch of this shape takes, if it is known.
+    fn footprint(&self, _: &Shape) -> Result<Option<Footprint>> {
+        Ok(None)
+    }
     /// `args` fit the kernel's parameters.
     unsafe fn launch(
         &self,

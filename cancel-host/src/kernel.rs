@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cancel_device::signature::TypeTag;
 
-use crate::backend::Function;
+use crate::backend::{Footprint, Function};
 use crate::pool::Pool;
 use crate::shape::Shape;
 use crate::{Dim3, Error, Result};
@@ -77,6 +77,16 @@ impl<F> Kernel<F> {
             ))),
             blocks => Ok(blocks),
         }
+    }
+
+    /// For the benchmark: what the compilation takes that serves launches of this shape.
+    #[doc(hidden)]
+    pub fn footprint(&self, grid: u32, block: u32) -> Result<Option<Footprint>> {
+        self.loaded.function.footprint(&Shape {
+            grid: grid.into(),
+            block: block.into(),
+            shared: 0,
+        })
     }
 
     /// The library's own function, for its attributes. Launching that directly passes one argument

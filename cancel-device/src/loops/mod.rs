@@ -6,4 +6,5 @@ pub(crate) mod pace;
 pub(crate) mod polled;
 pub(crate) mod split;
 pub(crate) mod strip;
+pub(crate) mod together;
 pub(crate) mod work;

@@ -1,8 +1,7 @@
 //! How often a loop polls: it runs in strips, whose length follows the GPU's clock.
 
 use crate::handle::Cancel;
-use crate::signature::mark;
-use crate::{grid, sys};
+use crate::sys;
 
 /// The longest strip. It bounds the wait when iterations suddenly turn costly.
 const MAX_LEN: u32 = 4096;
@@ -51,17 +50,14 @@ impl Body {
 /// The state of one running loop.
 #[derive(Clone)]
 pub struct Pace {
-    cancel: Cancel,
+    pub(super) cancel: Cancel,
     body: Body,
     /// Above one only if iterations are known to be short.
-    len: u32,
-    /// The clock when this strip began.
-    since: u32,
+    pub(super) len: u32,
+    /// The clock when this strip began. Its lowest bit, which saves a register, is set once the loop has polled.
+    pub(super) since: u32,
     /// What remains of the strip, in loops that count with [`Pace::tick`].
     left: u32,
-    /// The same, in loops that count with [`Pace::tick_together`].
-    met: u32,
-    has_polled: bool,
 }
 
 impl Pace {
@@ -72,7 +68,7 @@ impl Pace {
         let (left, since) = match body {
             Body::Every(n) => (n - 1, 0),
             _ if !cancel.polls => (len, 0),
-            _ => (len, sys::clock(0)),
+            _ => (len, sys::clock(0) & !1),
         };
         let cancel = cancel.retype();
         Self {
@@ -81,8 +77,6 @@ impl Pace {
             len,
             since,
             left,
-            met: 0,
-            has_polled: false,
         }
     }
 
@@ -145,72 +139,6 @@ impl Pace {
         false
     }
 
-    /// As [`Pace::tick`], for a loop whose every iteration the whole block runs together, and in
-    /// which no thread can be cut. The block meets once a strip, so that the loop's own barriers
-    /// need not count heads. For that its threads vote on one length.
-    #[inline(always)]
-    pub fn tick_together(&mut self) {
-        // The first head has a meeting too, for threads that were cut before the loop.
-        if self.met == 0 {
-            sys::rarely();
-            self.rest_together();
-            self.met = self.len;
-        }
-        self.met -= 1;
-    }
-
-    #[inline(always)]
-    fn rest_together(&mut self) {
-        let Cancel { link, polls, .. } = &self.cancel;
-        let timing = &link.launch.timing;
-        let has_run = core::mem::take(&mut self.left) == 0 && *polls;
-        let now = if *polls { sys::clock(self.len) } else { 0 };
-        let took = now.wrapping_sub(self.since);
-        let stopped = has_run && !self.is_ramping(took) && link.poll(now);
-        // The first length comes from each thread's own pace in an outer loop, so it needs a vote too.
-        let is_steady = match has_run {
-            true => took.wrapping_sub(timing.short) <= timing.window,
-            false => self.len > 1,
-        };
-        let agrees = sys::barrier_count(is_steady && !stopped) == grid::block_size();
-        if !agrees && self.cancel.block_was_cut(stopped) {
-            link.leave();
-        }
-        if !agrees && !has_run {
-            if sys::barrier_count(self.len == 1) != 0 {
-                self.len = 1;
-            }
-        } else if !agrees {
-            // The longest time that any thread took, as closely as `resize` needs it.
-            let votes = |limit| sys::barrier_count(took >= limit) != 0;
-            let took = match votes(timing.short / 2) {
-                false if votes(timing.tiny) => timing.tiny,
-                false => 0,
-                true if votes(timing.short + timing.window) => {
-                    if votes(timing.short * 4) {
-                        u32::MAX
-                    } else {
-                        timing.short * 2
-                    }
-                }
-                true => {
-                    if votes(timing.short) {
-                        timing.short
-                    } else {
-                        timing.short / 2
-                    }
-                }
-            };
-            if took != timing.short {
-                self.resize(took, 0);
-            }
-        }
-        sys::mark::<{ mark::BLOCK_WHOLE }>();
-        if self.cancel.polls {
-            self.since = sys::clock(0);
-        }
-    }
-
     /// Polls once in each beat of the SM's clock.
     #[inline(always)]
     fn on_the_beat(&mut self) -> bool {
@@ -244,33 +172,45 @@ impl Pace {
         if matches!(self.body, Body::Every(_)) {
             return link.poll(now);
         }
-        let took = now.wrapping_sub(core::mem::replace(&mut self.since, now));
-        let timing = &link.launch.timing;
-        if took.wrapping_sub(timing.short) > timing.window {
+        let took = now.wrapping_sub(self.since);
+        if !self.is_steady(took) {
             let ramps = self.is_ramping(took);
             self.resize(took, now);
             if ramps {
+                self.restart(now, false);
                 return false;
             }
         }
         let stopped = self.cancel.link.poll(now);
         // A poll that was slow must not shorten the next strip, or polls would breed.
-        self.since = sys::clock(0);
-        self.has_polled = true;
+        self.restart(sys::clock(0), true);
         stopped
+    }
+
+    #[inline(always)]
+    pub(super) fn restart(&mut self, now: u32, has_polled: bool) {
+        self.since = now & !1 | self.since & 1 | u32::from(has_polled);
+    }
+
+    /// Whether a strip that took this long has the right length.
+    #[inline(always)]
+    pub(super) fn is_steady(&self, took: u32) -> bool {
+        let timing = &self.cancel.link.launch.timing;
+        took.wrapping_sub(timing.short) <= timing.window
     }
 
     /// Whether the strip was so short that a poll can wait for the next, which is longer.
     #[inline(always)]
-    fn is_ramping(&self, took: u32) -> bool {
+    pub(super) fn is_ramping(&self, took: u32) -> bool {
         let timing = &self.cancel.link.launch.timing;
-        ((took < timing.tiny) | !self.has_polled & (took < timing.short / 2)) & (self.len < MAX_LEN)
+        ((took < timing.tiny) | (self.since & 1 == 0) & (took < timing.short / 2))
+            & (self.len < MAX_LEN)
     }
 
     /// Near the right length the steps are small, since the scheduler favours a warp for a while
     /// and then passes it over. They vary with `noise`, so that warps do not all poll at once.
     #[inline(always)]
-    fn resize(&mut self, took: u32, noise: u32) {
+    pub(super) fn resize(&mut self, took: u32, noise: u32) {
         let timing = &self.cancel.link.launch.timing;
         // Sums, since each branch here costs a lone warp more than all the arithmetic.
         let when = |holds: bool, eighths: u32| if holds { eighths } else { 0 };

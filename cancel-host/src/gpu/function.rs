@@ -10,7 +10,7 @@ use super::context::{Context, Handle};
 use super::driver::{cuda, cuda_get, sys};
 use crate::Result;
 use crate::args::Packed;
-use crate::backend::{Function, Queue, downcast};
+use crate::backend::{Footprint, Function, Queue, downcast};
 use crate::shape::Shape;
 
 /// One compilation of a kernel.
@@ -20,8 +20,6 @@ pub struct Variant {
     pub registers: u32,
     /// Its stack and its spills.
     pub local_bytes: u32,
-    /// The largest block that its registers allow.
-    pub most_threads: u32,
 }
 
 impl Variant {
@@ -37,7 +35,6 @@ impl Variant {
             raw: Handle(raw),
             local_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
             registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
-            most_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
         })
     }
 }
@@ -49,8 +46,8 @@ pub struct GpuFunction {
     variants: Vec<Variant>,
     params: Vec<usize>,
     multiprocessors: u32,
-    /// The latest answer of `resident_blocks`, by its arguments.
-    resident: Mutex<Option<([u32; 2], u32)>>,
+    /// How many blocks of each variant are resident, for the latest block size and shared memory.
+    resident: Mutex<([u32; 2], Vec<u32>)>,
 }
 
 impl GpuFunction {
@@ -62,50 +59,79 @@ impl GpuFunction {
             variants,
             params,
             multiprocessors,
-            resident: Mutex::new(None),
+            resident: Mutex::default(),
         })
     }
 
-    /// The first variant that can run blocks of this size. The context must be current.
-    fn variant(&self, threads: u32, shared: u32) -> Result<sys::CUfunction> {
-        let written = self.variants[0].raw.0;
-        let fitting = self
-            .variants
-            .iter()
-            .find(|variant| variant.most_threads >= threads);
-        let raw = fitting.map_or(written, |variant| variant.raw.0);
-        if raw != written && shared > 0 {
-            // The user can raise this limit only on the kernel that they see.
-            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: see `GpuFunction`.
-            unsafe {
-                let bytes = cuda_get!("launching", cuFuncGetAttribute(limit, written))?;
-                cuda!("launching", cuFuncSetAttribute(raw, limit, bytes))?;
-            }
+    /// The first variant that holds `blocks` resident at once, or else the first that can run them
+    /// at all; and how many blocks of it are resident.
+    fn variant(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&Variant, u32)> {
+        let mut known = self.resident.lock();
+        // The user may have raised the limit on shared memory since nothing fitted.
+        if known.0 != [threads, shared] || known.1.iter().all(|&resident| resident == 0) {
+            let count = |variant| {
+                self.context
+                    .with(|| self.count_resident(variant, threads, shared))
+            };
+            *known = (
+                [threads, shared],
+                self.variants.iter().map(count).collect::<Result<_>>()?,
+            );
         }
-        Ok(raw)
+        let first_with = |least| {
+            known
+                .1
+                .iter()
+                .position(|&resident| u64::from(resident) >= least)
+        };
+        let at = first_with(blocks).or(first_with(1)).unwrap_or(0);
+        Ok((&self.variants[at], known.1[at]))
+    }
+
+    /// The context must be current.
+    fn count_resident(&self, variant: &Variant, threads: u32, shared: u32) -> Result<u32> {
+        let (seen, raw) = (self.variants[0].raw.0, variant.raw.0);
+        // SAFETY: see `GpuFunction`.
+        let each = unsafe {
+            if raw != seen && shared > 0 {
+                // The user can raise this limit only on the variant that they see.
+                let limit =
+                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                let bytes = cuda_get!("sizing a grid", cuFuncGetAttribute(limit, seen))?;
+                cuda!("sizing a grid", cuFuncSetAttribute(raw, limit, bytes))?;
+            }
+            cuda_get!(
+                "sizing a grid",
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(raw, threads as i32, shared as usize)
+            )?
+        };
+        Ok(each as u32 * self.multiprocessors)
+    }
+
+    fn variant_for(&self, shape: &Shape) -> Result<(&Variant, u32)> {
+        self.variant(shape.grid.count(), shape.block.count() as u32, shape.shared)
     }
 }
 
 impl Function for GpuFunction {
     fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32> {
-        let known = *self.resident.lock();
-        if let Some((_, blocks)) =
-            known.filter(|&(asked, blocks)| asked == [threads, shared] && blocks > 0)
-        {
-            return Ok(blocks);
-        }
-        // SAFETY: see `GpuFunction`.
-        let each = self.context.with(|| unsafe {
-            let raw = self.variant(threads, shared)?;
-            cuda_get!(
-                "sizing a grid",
-                cuOccupancyMaxActiveBlocksPerMultiprocessor(raw, threads as i32, shared as usize)
-            )
-        })?;
-        let blocks = each as u32 * self.multiprocessors;
-        *self.resident.lock() = Some(([threads, shared], blocks));
-        Ok(blocks)
+        Ok(self.variant(1, threads, shared)?.1)
+    }
+
+    fn footprint(&self, shape: &Shape) -> Result<Option<Footprint>> {
+        let (
+            &Variant {
+                registers,
+                local_bytes,
+                ..
+            },
+            resident_blocks,
+        ) = self.variant_for(shape)?;
+        Ok(Some(Footprint {
+            registers,
+            local_bytes,
+            resident_blocks,
+        }))
     }
 
     unsafe fn launch(
@@ -124,9 +150,9 @@ impl Function for GpuFunction {
         });
         let mut params: Vec<_> = starts.chain([(&raw mut hidden).cast()]).collect();
         let ([gx, gy, gz], [bx, by, bz]) = (shape.grid.0, shape.block.0);
+        let raw = self.variant_for(shape)?.0.raw.0;
         // SAFETY: the caller's promise. The driver copies each parameter's bytes before it returns.
         self.context.with(|| unsafe {
-            let raw = self.variant(bx * by * bz, shape.shared)?;
             let (params, extra) = (params.as_mut_ptr(), std::ptr::null_mut());
             cuda!(
                 "launching",

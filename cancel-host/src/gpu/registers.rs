@@ -2,7 +2,8 @@
 //!
 //! A few more registers can cost a kernel a resident block, or its block size. So a kernel just
 //! above such a limit is compiled again under it. That copy replaces it if it spills next to
-//! nothing, and otherwise serves only the launches that would fail.
+//! nothing, and otherwise serves only the launches that would fail, or that it alone keeps wholly
+//! resident: their blocks may wait for each other.
 
 use super::function::Variant;
 use crate::ptx::Entry;
@@ -16,13 +17,13 @@ const LIMITS: [(u32, u32); 10] = [
     (80, 24),
     (72, 24),
     (64, 24),
-    (56, 8),
+    (56, 16),
     (48, 16),
-    (40, 8),
+    (40, 16),
     (32, 8),
 ];
 /// So much is spilled around the polls, and not in the loop.
-const HARMLESS_SPILL: u32 = 16;
+const HARMLESS_SPILL: u32 = 8;
 /// A copy with this many fewer registers has given up more than polling took.
 const MOST_TAKEN_BACK: u32 = 16;
 

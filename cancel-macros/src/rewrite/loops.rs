@@ -6,7 +6,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Lifetime};
 
 use super::{Rewriter, attributes, shapes, take_attribute};
-use crate::analysis::{Counter, Facts, Measure, halves};
+use crate::analysis::{Counter, Facts, Measure, halves, peel};
 use crate::names::{hygienic, mentions, near, parse_hygienic};
 
 /// Only the innermost levels of a nest get a copy, so that the expansion grows linearly with its depth.
@@ -42,6 +42,16 @@ fn restarting_condition(looped: &mut Expr) -> Option<&mut Expr> {
     // Before edition 2024, nothing may precede a `let`.
     let restarts = holds("continue") && holds(&label) && !matches!(*looped.cond, Expr::Let(_));
     restarts.then_some(&mut looped.cond)
+}
+
+/// Whether it is `a..b`, with or without `rev` and `step_by`.
+fn is_range(iter: &Expr) -> bool {
+    match peel(iter) {
+        Expr::MethodCall(call) => {
+            (call.method == "rev" || call.method == "step_by") && is_range(&call.receiver)
+        }
+        iter => matches!(iter, Expr::Range(_)),
+    }
 }
 
 impl Rewriter<'_> {
@@ -144,14 +154,17 @@ impl Rewriter<'_> {
 
         // An inner loop is mostly shorter than a strip, and then runs a copy that is as it was written.
         let is_inner = self.place.nested || !self.is_kernel;
-        let has_copy =
-            is_inner && short.is_none() && !facts.declares && facts.height < COPIED_LEVELS;
+        let has_copy = is_inner
+            && short.is_none()
+            && !facts.meets
+            && !facts.declares
+            && facts.height < COPIED_LEVELS;
         let copy = has_copy.then(|| shapes::Copy {
             body: body(looped).clone(),
             len: hygienic!(#cost.first_len(__cancel)),
         });
 
-        let setup = match &short {
+        let mut setup = match &short {
             Some(short) => hygienic!(let mut __pace = #rt::Pace::unless(#short, __cancel, #cost);),
             None => hygienic!(let mut __pace = #rt::Pace::new(__cancel, #cost);),
         };
@@ -162,11 +175,19 @@ impl Rewriter<'_> {
         // Strips get unrolled, and lanes that meet must be in the same copy of the body.
         let may_meet = facts.meets || facts.opaque && scope.facts.meets_in_closure;
         let is_for = matches!(looped, Expr::ForLoop(_));
-        let splits = exempts && !may_meet && (is_for || counter.is_some());
+        let mut splits = exempts && !may_meet && (is_for || counter.is_some());
+        if together.is_some() {
+            setup.extend(hygienic!(let mut __pace = #rt::Together::new(__pace);));
+            // A range tells whether it has a first iteration, before which the block must meet.
+            splits = matches!(looped, Expr::ForLoop(looped) if is_range(&looped.expr));
+            if splits {
+                setup.extend(hygienic!(if !__is_empty {
+                    __pace.start();
+                }));
+            }
+        }
         if let Some(condition) = restarting_condition(looped) {
             *condition = Expr::Verbatim(hygienic!({ __pace.tick(); true } && #condition));
-        } else if together.is_some() {
-            head.insert(0, parse_hygienic!(__pace.tick_together();));
         } else if !splits {
             head.insert(0, parse_hygienic!(__pace.tick();));
         }

@@ -89,6 +89,7 @@ pub fn strips(
                     (&&&#rt::Iter(&__iter)).kind()
                 };
                 #copy {
+                    let __is_empty = __kind.fits(&__iter, 0);
                     let mut __items = __kind.strips(__iter);
                     #setup
                     #strips: #outer {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use cancel_host::CancellationToken;
-use cust::function::FunctionAttribute;
 
 use crate::Options;
 use crate::cases::Case;
@@ -94,7 +93,7 @@ impl<'g> Methods<'g> {
             kernel: case.name,
             grid: Grid { blocks, threads },
         };
-        let resident = with(1, case.threads).plain()?.occupancy()? * gpu.multiprocessors;
+        let resident = with(1, case.threads).plain()?.footprint()?[2] * gpu.multiprocessors;
         ensure!(
             resident > 0,
             "the plain kernel does not fit a block of {}",
@@ -124,15 +123,16 @@ fn rows(
         let stops = (!is_plain)
             .then(|| method.stops(stopped, cancels, window.clone()))
             .transpose()?;
+        let [registers, local_bytes, blocks_per_sm] = method.footprint()?;
         Ok(Row {
             kernel: kernel.into(),
             method: method.name.clone(),
             cost_pct: percent_over(time, times[0]),
             stop_p50_us: stops.map(|stops| stops.p50),
             stop_p99_us: stops.map(|stops| stops.p99),
-            registers: method.attribute(FunctionAttribute::NumRegisters)?,
-            local_bytes: method.attribute(FunctionAttribute::LocalSizeBytes)?,
-            blocks_per_sm: method.occupancy()?,
+            registers,
+            local_bytes,
+            blocks_per_sm,
             iteration_us: (is_plain && timed > 0).then(|| time / f64::from(timed)),
             ..Row::default()
         })

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cancel_host::{CancellationToken, Job, Outcome};
 use cudarc::driver::sys;
 use cust::event::{Event, EventFlags};
@@ -35,26 +35,25 @@ pub struct Method<'g> {
 }
 
 impl<'g> Method<'g> {
-    pub fn function(&self) -> &Function<'g> {
-        match &self.code {
-            Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => function,
-            Code::Ours(kernel, _) => kernel.native(),
-        }
-    }
-
-    pub fn attribute(&self, attribute: FunctionAttribute) -> Result<u32> {
-        Ok(self.function().get_attribute(attribute)? as u32)
-    }
-
-    /// How many of its blocks fit on an SM.
-    pub fn occupancy(&self) -> Result<u32> {
+    /// Its registers, its bytes of local memory, and how many of its blocks fit on an SM.
+    pub fn footprint(&self) -> Result<[u32; 3]> {
+        let Grid { blocks, threads } = self.grid;
         Ok(match &self.code {
+            Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => [
+                function.get_attribute(FunctionAttribute::NumRegisters)? as u32,
+                function.get_attribute(FunctionAttribute::LocalSizeBytes)? as u32,
+                function.max_active_blocks_per_multiprocessor(threads.into(), 0)?,
+            ],
             Code::Ours(kernel, _) => {
-                kernel.full_grid(self.grid.threads, 0)? / self.gpu.multiprocessors
+                let used = kernel
+                    .footprint(blocks, threads)?
+                    .context("a GPU kernel has a footprint")?;
+                [
+                    used.registers,
+                    used.local_bytes,
+                    used.resident_blocks / self.gpu.multiprocessors,
+                ]
             }
-            _ => self
-                .function()
-                .max_active_blocks_per_multiprocessor(self.grid.threads.into(), 0)?,
         })
     }
 
