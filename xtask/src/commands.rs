@@ -3,5 +3,7 @@
 pub mod bench;
 pub mod demo;
 pub mod lint;
+pub mod plot;
 pub mod ptx;
+pub mod shapes;
 pub mod test;

@@ -1,10 +1,13 @@
 //! The workspace's commands. Each one installs the tools that it needs.
 
 mod artifact;
+mod chart;
 mod commands;
+mod cross;
 mod examples;
 mod gpu;
 mod nvptx;
+mod outside;
 mod ptxas;
 mod tools;
 mod workspace;
@@ -14,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::commands::{bench, demo, lint, ptx, test};
+use crate::commands::{bench, demo, lint, plot, ptx, shapes, test};
 use crate::workspace::Workspace;
 
 /// Builds, runs and checks the workspace.
@@ -31,8 +34,16 @@ enum Command {
     Bench(bench::Args),
     /// Compile the device crates to PTX
     Ptx(ptx::Args),
-    /// Check formatting, clippy and the documentation
+    /// Draw the benchmark's results as SVG
+    Plot(plot::Args),
+    /// Check formatting, clippy, the documentation, and the types on other systems
     Lint,
+    /// Type-check cancel-host for Windows and Arm, as `lint` does too
+    Cross,
+    /// Try the crates from a project outside the checkout, as `test` does too
+    Outside,
+    /// Check the registers and hot loops of the benchmark's kernels, as `test` does too
+    Shapes,
 }
 
 impl Command {
@@ -43,7 +54,11 @@ impl Command {
             Self::Test(args) => test::run(&workspace, &args),
             Self::Bench(args) => bench::run(&workspace, &args),
             Self::Ptx(args) => ptx::run(&workspace, &args),
+            Self::Plot(args) => plot::run(&workspace, &args),
             Self::Lint => lint::run(&workspace),
+            Self::Cross => cross::check(&workspace),
+            Self::Outside => outside::check(&workspace),
+            Self::Shapes => shapes::run(&workspace),
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Compiles device crates with rustc's own NVPTX target.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs, iter};
 
 use anyhow::{Context, Result};
-use cargo_metadata::{Package, TargetKind};
+use cargo_metadata::{MetadataCommand, Package, TargetKind};
 use xshell::Cmd;
 
 use crate::artifact;
+use crate::tools::Rust;
 use crate::workspace::Workspace;
 
 /// The oldest architecture that the PTX runs on.
@@ -39,7 +40,7 @@ impl DeviceCrate {
         workspace.ptx_dir().join(self.file)
     }
 
-    fn build(&self, workspace: &Workspace) -> Result<()> {
+    pub fn build(&self, workspace: &Workspace) -> Result<()> {
         compile(
             workspace,
             workspace.package(self.package)?,
@@ -52,8 +53,27 @@ pub fn build_all(workspace: &Workspace) -> Result<()> {
     ALL.iter().try_for_each(|device| device.build(workspace))
 }
 
-/// Compiles a package of this or any other workspace to one self-contained PTX file.
-pub fn compile(workspace: &Workspace, package: &Package, output: &Path) -> Result<()> {
+/// Compiles a package of any workspace.
+pub fn compile_at(workspace: &Workspace, manifest: &Path, output: &Path) -> Result<()> {
+    compile(workspace, &package_at(manifest)?, output)
+}
+
+fn package_at(manifest: &Path) -> Result<Package> {
+    let path = manifest
+        .canonicalize()
+        .with_context(|| format!("cannot find {}", manifest.display()))?;
+    let metadata = MetadataCommand::new()
+        .manifest_path(&path)
+        .no_deps()
+        .exec()?;
+    let mut packages = metadata.packages.into_iter();
+    packages
+        .find(|package| package.manifest_path == path)
+        .with_context(|| format!("{} has no [package]", manifest.display()))
+}
+
+/// Compiles a package to one self-contained PTX file.
+fn compile(workspace: &Workspace, package: &Package, output: &Path) -> Result<()> {
     eprintln!("Compiling {} to PTX", package.name);
     let build = cargo(workspace, "rustc")?
         .args(["--manifest-path", package.manifest_path.as_str()])
@@ -65,40 +85,25 @@ pub fn compile(workspace: &Workspace, package: &Package, output: &Path) -> Resul
 
 /// A subcommand of the pinned Cargo, set up for the GPU target.
 pub fn cargo<'a>(workspace: &'a Workspace, subcommand: &str) -> Result<Cmd<'a>> {
-    let bin = workspace.tools.rust_bin()?;
-    let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(iter::once(bin.clone()).chain(env::split_paths(&path)))?;
     let rustflags = [
         format!("-Ctarget-cpu=sm_{OLDEST_SM}"),
         // The linker writes the PTX. Given to rustc, this flag raises a warning in every crate.
         format!("-Clink-arg=--target-feature=+{PTX_ISA}"),
     ];
-    // Cargo would prefer the user's `cargo-clippy`, in its home folder, to the pinned one.
-    let program = if subcommand == "clippy" {
-        "cargo-clippy"
-    } else {
-        "cargo"
-    };
     Ok(workspace
-        .command(bin.join(program))
+        .pinned_cargo(Rust::Cross, subcommand)?
         .args([
-            subcommand,
             "--release",
             "--target=nvptx64-nvidia-cuda",
             "-Zbuild-std=core",
         ])
-        .env("PATH", path)
-        .env("CARGO", bin.join("cargo"))
-        .env("RUSTC", bin.join("rustc"))
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_TARGET_DIR", workspace.target_dir().join("nvptx"))
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
         .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "3")
         .env("CARGO_PROFILE_RELEASE_LTO", "fat")
-        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
-        // rustup points these at the user's toolchain.
-        .env_remove("LD_LIBRARY_PATH")
-        .env_remove("RUSTUP_TOOLCHAIN"))
+        .env("CARGO_PROFILE_RELEASE_STRIP", "true")
+        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1"))
 }
 
 /// Leaves an unchanged file alone, so that the crates that embed it are not rebuilt.

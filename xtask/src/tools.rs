@@ -16,6 +16,15 @@ pub struct Tools {
     dir: PathBuf,
 }
 
+/// A pinned Rust toolchain.
+#[derive(Clone, Copy)]
+pub enum Rust {
+    /// Has the standard library's source, so it compiles for the GPU and any other target.
+    Cross,
+    /// The oldest that the published crates support.
+    Oldest,
+}
+
 /// NVIDIA's stand-in for the driver library, in which every call fails.
 pub struct DriverStub {
     /// A `CUDA_LIBRARY_PATH` against which cust links.
@@ -30,9 +39,12 @@ impl Tools {
         Self { dir }
     }
 
-    /// The `bin` folder of the Rust toolchain that compiles for the GPU.
-    pub fn rust_bin(&self) -> Result<PathBuf> {
-        Ok(self.install(&pins::RUST, |_| Ok(()))?.join("bin"))
+    pub fn rust_bin(&self, rust: Rust) -> Result<PathBuf> {
+        let tool = match rust {
+            Rust::Cross => &pins::RUST,
+            Rust::Oldest => &pins::OLDEST_RUST,
+        };
+        Ok(self.install(tool, |_| Ok(()))?.join("bin"))
     }
 
     pub fn ptxas(&self) -> Result<PathBuf> {

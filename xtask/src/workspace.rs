@@ -1,14 +1,17 @@
-//! Where things are, and how to call the user's Cargo.
+//! Where things are, and how to call Cargo.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
+use std::{env, iter};
 
 use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 use xshell::{Cmd, Shell};
 
-use crate::tools::Tools;
+use crate::tools::{Rust, Tools};
+
+/// The packages that are published.
+pub const LIBRARIES: &[&str] = &["cancel-macros", "cancel-device", "cancel-host"];
 
 pub struct Workspace {
     pub tools: Tools,
@@ -38,6 +41,10 @@ impl Workspace {
             .with_context(|| format!("the workspace has no package `{name}`"))
     }
 
+    pub fn root(&self) -> &Path {
+        self.metadata.workspace_root.as_ref()
+    }
+
     pub fn target_dir(&self) -> &Path {
         self.metadata.target_directory.as_ref()
     }
@@ -63,4 +70,32 @@ impl Workspace {
             .args(args)
             .env("CANCEL_PTX_DIR", self.ptx_dir())
     }
+
+    /// A subcommand of a pinned Cargo, which uses nothing of the user's toolchain.
+    pub fn pinned_cargo(&self, rust: Rust, subcommand: &str) -> Result<Cmd<'_>> {
+        let bin = self.tools.rust_bin(rust)?;
+        let path = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths(iter::once(bin.clone()).chain(env::split_paths(&path)))?;
+        // Cargo would prefer the user's `cargo-clippy`, in its home folder, to the pinned one.
+        let program = if subcommand == "clippy" {
+            "cargo-clippy"
+        } else {
+            "cargo"
+        };
+        Ok(self
+            .command(bin.join(program))
+            .arg(subcommand)
+            .env("PATH", path)
+            .env("CARGO", bin.join("cargo"))
+            .env("RUSTC", bin.join("rustc"))
+            .env("RUSTDOC", bin.join("rustdoc"))
+            // rustup points these at the user's toolchain.
+            .env_remove("LD_LIBRARY_PATH")
+            .env_remove("RUSTUP_TOOLCHAIN"))
+    }
+}
+
+/// Cargo's arguments for these packages.
+pub fn select<'a>(packages: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    packages.iter().flat_map(|package| ["--package", package])
 }

@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 
-use crate::nvptx;
-use crate::workspace::Workspace;
+use crate::workspace::{LIBRARIES, Workspace, select};
+use crate::{cross, nvptx};
 
 const DENY_WARNINGS: [&str; 2] = ["--", "-Dwarnings"];
 const PROGRAMS: &[&str] = &["cancel-examples", "cancel-tests", "cancel-bench"];
 const HOST: &[&str] = &["cancel-host"];
-const LIBRARIES: &[&str] = &["cancel-macros", "cancel-device", "cancel-host"];
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     workspace.cargo(["fmt", "--all", "--check"]).run()?;
@@ -52,9 +51,5 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     .args(select(LIBRARIES))
     .env("RUSTDOCFLAGS", "-Dwarnings")
     .run()?;
-    Ok(())
-}
-
-fn select<'a>(packages: &[&'a str]) -> impl Iterator<Item = &'a str> {
-    packages.iter().flat_map(|package| ["--package", package])
+    cross::check(workspace)
 }

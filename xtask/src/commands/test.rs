@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::examples::{self, Executor};
 use crate::gpu::{self, Backend};
 use crate::workspace::Workspace;
-use crate::{nvptx, ptxas};
+use crate::{nvptx, outside, ptxas};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,16 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         .cargo(["test", "--workspace"])
         .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
         .run()?;
+    workspace
+        .cargo([
+            "test",
+            "--package=cancel-host",
+            "--features=cudarc",
+            "--lib",
+        ])
+        .run()?;
     examples::run(workspace, Executor::Cpu, &examples::names(workspace)?, &[])?;
+    outside::check(workspace)?;
     gpu_tests(workspace, &args.backend)
 }
 

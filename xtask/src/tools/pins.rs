@@ -51,6 +51,23 @@ pub const RUST: Tool = Tool {
     ],
 };
 
+/// The workspace's `rust-version`.
+pub const OLDEST_RUST: Tool = Tool {
+    name: "oldest-rust",
+    packages: &[
+        Package {
+            subdir: Subdir::Linux64,
+            file: "rust-1.88.0-h1a8d7c4_0.conda",
+            sha256: "dd68c0e4788660826421548adeb855f8c9c3b559303ad356c56892bb4fa2f455",
+        },
+        Package {
+            subdir: Subdir::NoArch,
+            file: "rust-std-x86_64-unknown-linux-gnu-1.88.0-h2c6d0dc_0.conda",
+            sha256: "a89f522fb261ab744ea1e4e8a8929a66d7c28e58b4b7e02462dcb644887c9dce",
+        },
+    ],
+};
+
 pub const PTXAS: Tool = Tool {
     name: "ptxas",
     packages: &[Package {
@@ -68,3 +85,16 @@ pub const DRIVER_STUB: Tool = Tool {
         sha256: "00baf846f6e109df717f8b1602118ad1c46e3ba9b1864d676e420e3544d416ac",
     }],
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn oldest_rust_is_the_one_that_the_manifests_promise() {
+        let promised = concat!("-", env!("CARGO_PKG_RUST_VERSION"), ".0-");
+        for Package { file, .. } in OLDEST_RUST.packages {
+            assert!(file.contains(promised), "{file}");
+        }
+    }
+}
