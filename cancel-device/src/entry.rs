@@ -6,9 +6,19 @@ use crate::signature::{mark, option};
 use crate::stop::Link;
 use crate::{Pod, grid, sys};
 
+/// What a kernel's `result` must be.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's result, since it is not plain data",
+    note = "a result is `bytemuck::Pod`: a number, an array, or a `#[repr(C)]` struct without padding that derives it"
+)]
+pub trait PlainData {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> PlainData for T {}
+
 /// Returns the thread's handle if it is to run, and otherwise leaves the kernel.
 #[inline(always)]
-pub fn enter<R: Pod, const OPTIONS: u32>(mut launch: Launch) -> Cancel<R> {
+pub fn enter<R: PlainData, const OPTIONS: u32>(mut launch: Launch) -> Cancel<R> {
     sys::declare::<R, OPTIONS>();
     let has = |bits| OPTIONS & bits != 0;
     if !has(option::REPORT) {
@@ -96,7 +106,11 @@ fn warps() -> u32 {
 /// Decides for a block of a launch that can be resumed, and keeps its byte of the ledger true.
 #[inline(always)]
 fn resumes(link: &Link, repeats: bool) -> bool {
-    let stopped = || link.injected() || link.poll_job() || slice_is_over(link) && link.publish();
+    // Loaded first, so that it overlaps the other loads.
+    // SAFETY: see `Link`.
+    let start = unsafe { sys::load(field!(link.launch.device, DeviceWords.slice_start)) };
+    let stopped =
+        || link.injected() || link.poll_job() || slice_is_over(link, start) && link.publish();
     match link.ledger_byte() {
         Some((word, shift)) if link.launch.resumes != 0 => {
             let byte =
@@ -115,14 +129,12 @@ fn resumes(link: &Link, repeats: bool) -> bool {
 
 /// The block that starts a slice's clock always runs, so every slice makes progress.
 #[inline(always)]
-fn slice_is_over(link: &Link) -> bool {
+fn slice_is_over(link: &Link, start: u32) -> bool {
     let launch = &link.launch;
     if launch.slice_ns == 0 {
         return false;
     }
     let word = field!(launch.device, DeviceWords.slice_start);
-    // SAFETY: see `Link`.
-    let start = unsafe { sys::load(word) };
     let now = sys::nanos() | 1;
     if start == 0 {
         // SAFETY: see `Link`.

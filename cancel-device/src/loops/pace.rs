@@ -189,7 +189,10 @@ impl Pace {
 
     #[inline(always)]
     pub(super) fn restart(&mut self, now: u32, has_polled: bool) {
-        self.since = now & !1 | self.since & 1 | u32::from(has_polled);
+        self.since = match self.cancel.link.is_inner {
+            true => now & !1 | self.since & 1 | u32::from(has_polled),
+            false => now,
+        };
     }
 
     /// Whether a strip that took this long has the right length.
@@ -199,12 +202,15 @@ impl Pace {
         took.wrapping_sub(timing.short) <= timing.window
     }
 
-    /// Whether the strip was so short that a poll can wait for the next, which is longer.
+    /// Whether the strip was so short that a poll can wait for the next, which is longer. An inner
+    /// loop starts afresh each time, so it hurries to its length. An outer one may be in a burst of
+    /// the scheduler's favour, and must not take that for its speed.
     #[inline(always)]
     pub(super) fn is_ramping(&self, took: u32) -> bool {
-        let timing = &self.cancel.link.launch.timing;
-        ((took < timing.tiny) | (self.since & 1 == 0) & (took < timing.short / 2))
-            & (self.len < MAX_LEN)
+        let link = &self.cancel.link;
+        let timing = &link.launch.timing;
+        let hurries = link.is_inner & (self.since & 1 == 0) & (took < timing.short / 2);
+        ((took < timing.tiny) | hurries) & (self.len < MAX_LEN)
     }
 
     /// Near the right length the steps are small, since the scheduler favours a warp for a while

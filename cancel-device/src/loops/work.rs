@@ -12,12 +12,12 @@ impl Work {
     /// The most iterations of a short nest.
     const NEST: u32 = 1024;
 
-    /// This work, as the body of a loop of `count` iterations.
+    /// This work, as the body of a loop of `count` iterations. A count below one is taken for long,
+    /// since a bound near `u128::MAX` turns into one.
     #[inline(always)]
     #[must_use]
     pub const fn times(self, count: i128) -> Self {
         match count {
-            ..=0 => Self::NONE,
             1..=Self::LOOP => Self(self.0.saturating_add(1).saturating_mul(count as u32)),
             _ => Self(u32::MAX),
         }

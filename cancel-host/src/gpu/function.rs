@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use cancel_device::control::Launch;
 use parking_lot::Mutex;
 
-use super::GpuStream;
 use super::context::{Context, Handle};
 use super::driver::{cuda, cuda_get, sys};
+use super::{GpuStream, registers};
 use crate::Result;
 use crate::args::Packed;
 use crate::backend::{Footprint, Function, Queue, downcast};
@@ -15,7 +15,6 @@ use crate::shape::Shape;
 
 /// One compilation of a kernel.
 pub struct Variant {
-    pub symbol: String,
     raw: Handle<sys::CUfunction>,
     pub registers: u32,
     /// Its stack and its spills.
@@ -25,13 +24,12 @@ pub struct Variant {
 impl Variant {
     /// # Safety
     /// `raw` must be a function of the current context.
-    pub unsafe fn new(symbol: &str, raw: sys::CUfunction) -> Result<Self> {
+    pub unsafe fn new(raw: sys::CUfunction) -> Result<Self> {
         use sys::CUfunction_attribute::*;
         // SAFETY: the caller's promise.
         let attribute =
             |which| unsafe { cuda_get!("loading a kernel", cuFuncGetAttribute(which, raw)) };
         Ok(Self {
-            symbol: symbol.into(),
             raw: Handle(raw),
             local_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
             registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
@@ -42,7 +40,7 @@ impl Variant {
 /// Its handles live as long as their module, which the public `Kernel` borrows or holds.
 pub struct GpuFunction {
     context: Context,
-    /// The one that the user sees, and then copies with ever fewer registers.
+    /// The kernel as it was written, and then copies with ever fewer registers.
     variants: Vec<Variant>,
     params: Vec<usize>,
     multiprocessors: u32,
@@ -63,8 +61,7 @@ impl GpuFunction {
         })
     }
 
-    /// The first variant that holds `blocks` resident at once, or else the first that can run them
-    /// at all; and how many blocks of it are resident.
+    /// The variant that [`registers`] has for a grid of `blocks`, and how many of them are resident.
     fn variant(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&Variant, u32)> {
         let mut known = self.resident.lock();
         // The user may have raised the limit on shared memory since nothing fitted.
@@ -84,7 +81,15 @@ impl GpuFunction {
                 .iter()
                 .position(|&resident| u64::from(resident) >= least)
         };
-        let at = first_with(blocks).or(first_with(1)).unwrap_or(0);
+        let free = || {
+            let is_free = |&at: &usize| registers::is_free(&self.variants[at], &self.variants[0]);
+            let most = (0..known.1.len())
+                .filter(is_free)
+                .map(|at| known.1[at])
+                .max()?;
+            first_with(u64::from(most.max(1)))
+        };
+        let at = first_with(blocks).or_else(free).unwrap_or(0);
         Ok((&self.variants[at], known.1[at]))
     }
 
@@ -115,7 +120,7 @@ impl GpuFunction {
 
 impl Function for GpuFunction {
     fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32> {
-        Ok(self.variant(1, threads, shared)?.1)
+        Ok(self.variant(u64::MAX, threads, shared)?.1)
     }
 
     fn footprint(&self, shape: &Shape) -> Result<Option<Footprint>> {

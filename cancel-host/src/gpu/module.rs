@@ -82,12 +82,12 @@ impl Kernels {
             let kernel = match signature {
                 Some(Ok(signature)) => {
                     let limited = copies.remove(&symbol).unwrap_or_default();
-                    let variants = [symbol]
+                    let variants = [symbol.clone()]
                         .into_iter()
                         .chain(limited)
                         .map(|symbol| variant(module, &symbol));
-                    let variants = registers::worth_keeping(variants.collect::<Result<_>>()?);
-                    let symbol = variants[0].symbol.clone();
+                    let variants = variants.collect::<Result<_>>()?;
+
                     let function = Box::new(GpuFunction::new(
                         context,
                         variants,
@@ -150,5 +150,5 @@ impl std::fmt::Debug for Kernels {
 
 fn variant(module: &impl Native, symbol: &str) -> Result<Variant> {
     // SAFETY: the module was loaded into the current context.
-    unsafe { Variant::new(symbol, module.raw_function(symbol)?.cast()) }
+    unsafe { Variant::new(module.raw_function(symbol)?.cast()) }
 }

@@ -1,9 +1,9 @@
 //! Takes back the registers that polling adds.
 //!
 //! A few more registers can cost a kernel a resident block, or its block size. So a kernel just
-//! above such a limit is compiled again under it. That copy replaces it if it spills next to
-//! nothing, and otherwise serves only the launches that would fail, or that it alone keeps wholly
-//! resident: their blocks may wait for each other.
+//! above such a limit is compiled again under it. That copy serves the launches that would fail,
+//! and those that it alone keeps wholly resident, since their blocks may wait for each other. If it
+//! spills next to nothing, it also serves grids that are too large for any.
 
 use super::function::Variant;
 use crate::ptx::Entry;
@@ -54,16 +54,8 @@ pub fn copies(
         })
 }
 
-/// Of the kernel as written and its copies: the one to use, and those with fewer registers still.
-pub fn worth_keeping(mut variants: Vec<Variant>) -> Vec<Variant> {
-    let Variant {
-        registers,
-        local_bytes,
-        ..
-    } = variants[0];
-    let is_free = |variant: &Variant| {
-        variant.local_bytes <= local_bytes + HARMLESS_SPILL
-            && variant.registers + MOST_TAKEN_BACK >= registers
-    };
-    variants.split_off(variants.iter().rposition(is_free).unwrap_or(0))
+/// Whether the copy is about as fast as the kernel as written, thread for thread.
+pub fn is_free(copy: &Variant, written: &Variant) -> bool {
+    copy.local_bytes <= written.local_bytes + HARMLESS_SPILL
+        && copy.registers + MOST_TAKEN_BACK >= written.registers
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use cancel_host::CancellationToken;
 
 use crate::Options;
 use crate::cases::Case;
@@ -147,18 +146,27 @@ fn output(method: &Method, n: u32) -> Result<Vec<u32>> {
     unsafe { cudarc::driver::sys::cuMemsetD32_v2(start.as_device_ptr().as_raw(), 0, start.len()) }
         .result()?;
     cust::context::CurrentContext::synchronize()?;
-    method
-        .launch(n, &CancellationToken::new())?
-        .map(|job| job.wait())
-        .transpose()?;
-    method.gpu.stream.synchronize()?;
+    method.run(n)?;
     Ok(start.as_host_vec()?)
+}
+
+/// Runs each method once with the profiler on.
+fn profile(methods: &[Method], n: u32) -> Result<()> {
+    // SAFETY: they take no arguments.
+    unsafe { cudarc::driver::sys::cuProfilerStart() }.result()?;
+    methods.iter().try_for_each(|method| method.run(n))?;
+    // SAFETY: as above.
+    Ok(unsafe { cudarc::driver::sys::cuProfilerStop() }.result()?)
 }
 
 pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results) -> Result<()> {
     for (kernel, build) in Methods::at_both_occupancies(gpu, case)? {
         let mut methods = vec![build.plain()?, build.ours("default", options.interval())?];
         let long = calibrate(f64::from(options.run_ms) * 1000.0, |n| methods[0].time(n))?;
+        if options.profile {
+            profile(&methods, long)?;
+            continue;
+        }
         let short = calibrate(SHORT_US, |n| methods[0].time(n))?;
         let same =
             case.floats || output(&methods[0], short * 4)? == output(&methods[1], short * 4)?;
@@ -231,6 +239,9 @@ pub fn wide(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
         methods.extend(build.every_iteration()?);
         // With no loop there is no strip to tune: the flag is read once, at the entry.
         methods.push(build.method("hand-tuned", Code::Strips(build.function("volatile")?, 1)));
+    }
+    if options.profile {
+        return profile(&methods[..2], 0);
     }
     // Early cancels, so that nearly the whole grid is left to drain.
     let rows = rows("wide", &methods, [0, 0], options.cancels, 15..40)?;

@@ -32,6 +32,9 @@ pub struct Options {
     /// Leave out every method but `plain` and `default`
     #[arg(long)]
     no_baselines: bool,
+    /// Only run `plain` and `default` once each, for `ncu --profile-from-start off`
+    #[arg(long)]
+    profile: bool,
     /// The length of a long run, in milliseconds
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(2..=1000))]
     run_ms: u32,

@@ -92,6 +92,14 @@ impl<'g> Method<'g> {
         Ok(None)
     }
 
+    /// One unstopped run.
+    pub fn run(&self, n: u32) -> Result<()> {
+        self.launch(n, &CancellationToken::new())?
+            .map(Job::wait)
+            .transpose()?;
+        Ok(self.gpu.stream.synchronize()?)
+    }
+
     /// The GPU's time for an unstopped run, in microseconds.
     pub fn time(&self, n: u32) -> Result<f64> {
         let (gpu, stream) = (self.gpu, &self.gpu.stream);
