@@ -141,8 +141,8 @@ pub struct HostRecord {
 /// Each is written by the one thread that claims it, and is valid if its flag in [`Status`] is set.
 #[repr(C)]
 pub struct Verdicts {
-    pub failure: Place,
-    pub abort: Place,
+    pub failure: FailureSite,
+    pub abort: FailureSite,
     pub value: Value,
 }
 
@@ -163,7 +163,7 @@ pub struct Status {
 /// Where a thread failed.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct FailureSite {
     pub code: u32,
     pub kernel: u32,
     pub line: u32,

@@ -51,7 +51,7 @@ pub mod signature;
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
 pub mod sys;
 
-pub use bytemuck::{Pod, Zeroable};
+pub use bytemuck::Pod;
 pub use cancel_macros::cancellable;
 pub use grid::{GridStride, grid_stride};
 pub use handle::{AnyResult, Cancel};

@@ -34,7 +34,8 @@ macro_rules! abort {
     };
 }
 
-/// Polls now, and leaves the kernel if the job has stopped. It works under `#[no_poll]` too.
+/// Polls now, and leaves the kernel if the job has stopped. It works under its own function's
+/// `#[no_poll]` too, but not in a helper that is called from there.
 #[macro_export]
 macro_rules! poll {
     () => {

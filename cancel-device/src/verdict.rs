@@ -3,7 +3,7 @@
 //! Each kind has its own claim and its own part of the host's record. One thread wins the claim
 //! and writes that part alone, so it is never torn. The host ranks the kinds afterwards.
 
-use crate::control::{Place, field};
+use crate::control::{FailureSite, field};
 use crate::handle::Cancel;
 use crate::stop::Link;
 use crate::{Pod, grid, sys};
@@ -112,7 +112,7 @@ fn claim(link: &Link, word: *mut u32) -> bool {
 /// # Safety
 /// `place` must be valid, and written by no other thread.
 #[inline(always)]
-unsafe fn write_place(link: &Link, place: *mut Place, code: u32, file: &str, line: u32) {
+unsafe fn write_place(link: &Link, place: *mut FailureSite, code: u32, file: &str, line: u32) {
     // SAFETY: the caller's promise.
     let place = unsafe { &mut *place };
     place.code = code;

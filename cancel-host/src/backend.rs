@@ -90,7 +90,7 @@ pub trait Function: Send + Sync {
     ) -> Result<()>;
 }
 
-/// Captured launches.
+/// Launched launches.
 pub trait Recording: Send + Sync {
     unsafe fn replay(&self, queue: &dyn Queue) -> Result<()>;
 }

@@ -22,7 +22,8 @@ const PIECE: usize = 1 << 20;
 /// Pass it to [`launch!`](crate::launch) after the arguments, and read its [`report`](Self::report)
 /// once the job has ended. Passing it to another launch of the same kernel and shape resumes the
 /// first: finished blocks are skipped. That needs a kernel with the option `repeatable`, whose cut
-/// blocks start over, or `stop = between_blocks`, whose blocks each run exactly once.
+/// blocks start over, or `stop = between_blocks`, whose blocks each run exactly once. There a
+/// block that called `finish!` or `fail!` stays cut, and is not run again.
 pub struct Blocks(Arc<Ledger>);
 
 struct Ledger {
@@ -78,14 +79,9 @@ impl Blocks {
 
     pub(crate) fn for_loaded(kernel: &Loaded, grid: Dim3) -> Result<Self> {
         check_reports(kernel)?;
-        Shape {
-            grid,
-            block: 1.into(),
-            shared: 0,
-        }
-        .check()?;
+        grid.check_grid()?;
         if grid.count() > MOST_BLOCKS {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "the grid has {} blocks, and a report holds at most {MOST_BLOCKS}: split the launch",
                 grid.count()
             )));
@@ -150,7 +146,7 @@ impl Blocks {
         }
         let resumes = state.launched.is_some();
         if resumes && !kernel.signature.has(option::RESUMABLE) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "kernel `{name}` cannot be resumed: add `repeatable` to its attribute if a cut block \
                  may start over, or else `stop = between_blocks`"
             )));
@@ -168,7 +164,7 @@ fn check_reports(kernel: &Loaded) -> Result<()> {
         return Ok(());
     }
     let name = &kernel.signature.name;
-    Err(Error::Invalid(format!(
+    Err(Error::invalid(format!(
         "kernel `{name}` does not record its blocks: add `report` to its attribute"
     )))
 }

@@ -23,7 +23,7 @@ static TOKEN: LazyLock<Result<CancellationToken>> = LazyLock::new(|| {
         pressed.cancel();
     };
     ctrlc::set_handler(handler).map_err(|error| {
-        Error::Invalid(format!(
+        Error::invalid(format!(
             "cannot handle Ctrl-C ({error}): cancel a token from your own handler"
         ))
     })?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cancel_device::control::Place;
+use cancel_device::control::FailureSite;
 
 use crate::Cause;
 
@@ -87,7 +87,7 @@ pub enum Error {
     },
     /// The arguments do not fit the kernel.
     #[error(
-        "kernel `{kernel}` takes {} arguments of {expected:?} bytes, but got {} of {given:?} \
+        "kernel `{kernel}` takes arguments of {expected:?} bytes, {} in all, but got {} of {given:?} \
          (a slice is a pointer and a length)", expected.len(), given.len()
     )]
     Arguments {
@@ -164,11 +164,11 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn at(place: &Place, kernel: &str) -> Box<Self> {
+    pub(crate) fn at(place: &FailureSite, kernel: &str) -> Box<Self> {
         let len = place.file_len as usize;
         let tail = String::from_utf8_lossy(&place.file[..len.min(place.file.len())]);
         let dots = if len > place.file.len() { "..." } else { "" };
-        let Place {
+        let FailureSite {
             code,
             line,
             block,

@@ -7,7 +7,7 @@ use cancel_device::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::{Queue, Recording};
-use crate::job::{Captured, seal_last_on};
+use crate::job::{DEFAULT_INTERVAL_NS, Launched, seal_last_on};
 use crate::pool::Slot;
 use crate::{Error, Job, Result, Stream};
 
@@ -18,7 +18,7 @@ use crate::{Error, Job, Result, Stream};
 pub struct Graph<T: Pod = ()> {
     recording: Box<dyn Recording>,
     slot: Mutex<Arc<Slot>>,
-    launched: Captured,
+    launched: Launched,
     result: PhantomData<fn() -> T>,
 }
 
@@ -70,6 +70,11 @@ impl<T: Pod> Job<'_, T> {
                 "a replay must be its job's first launch: make a new job for it",
             ));
         }
+        if run.interval_ns != DEFAULT_INTERVAL_NS {
+            return Err(Error::invalid(
+                "a graph's launches poll at the default interval: remove `poll_interval`",
+            ));
+        }
         let mut slot = graph.slot.lock();
         if Arc::get_mut(&mut slot).is_none() {
             return Err(Error::invalid(
@@ -88,7 +93,7 @@ impl<T: Pod> Job<'_, T> {
             Ok(())
         })?;
         run.attach(slot.clone());
-        run.launched = Captured {
+        run.launched = Launched {
             step_queue: graph.launched.step_queue.and(Some(queue.id())),
             ..graph.launched.clone()
         };

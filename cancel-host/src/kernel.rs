@@ -58,19 +58,15 @@ impl<F> Kernel<F> {
     /// The grid that fills the device exactly: as many blocks as can be resident at once. Kernels
     /// cover their data from such a grid with `grid_stride`.
     pub fn full_grid(&self, block: impl Into<Dim3>, shared_bytes: u32) -> Result<u32> {
-        let shape = Shape {
-            grid: 1.into(),
-            block: block.into(),
-            shared: shared_bytes,
-        };
-        shape.check()?;
-        let threads = shape.block.count() as u32;
+        let block = block.into();
+        block.check_block()?;
+        let threads = block.count() as u32;
         match self
             .loaded
             .function
             .resident_blocks(threads, shared_bytes)?
         {
-            0 => Err(Error::Invalid(format!(
+            0 => Err(Error::invalid(format!(
                 "a block of {threads} threads of `{}` with {shared_bytes} bytes of dynamic shared \
                  memory does not fit on this device: make it smaller",
                 self.name()

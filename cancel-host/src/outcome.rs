@@ -58,6 +58,7 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.steps {
             0 => self.cause.fmt(f),
+            1 => write!(f, "{} after 1 whole step", self.cause),
             steps => write!(f, "{} after {steps} whole steps", self.cause),
         }
     }

@@ -29,7 +29,7 @@ const HOST_LAYOUT: Layout = match Layout::new::<[HostRecord; HOST_CHUNK]>().alig
 
 pub struct Pool {
     pub device: Box<dyn Device>,
-    free: Mutex<Vec<Place>>,
+    free: Mutex<Vec<ControlBlock>>,
     chunks: Mutex<Chunks>,
 }
 
@@ -40,7 +40,7 @@ struct Chunks {
 }
 
 /// A control block, and what it remembers between jobs.
-struct Place {
+struct ControlBlock {
     words: *mut DeviceWords,
     record: Record,
     /// The record's address on the device.
@@ -54,9 +54,9 @@ struct Place {
 // SAFETY: the pointers name memory that the pool owns, and any thread may free.
 unsafe impl Send for Chunks {}
 // SAFETY: as for `Chunks`; the words behind them are accessed atomically or by one job at a time.
-unsafe impl Send for Place {}
+unsafe impl Send for ControlBlock {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Place {}
+unsafe impl Sync for ControlBlock {}
 
 impl Pool {
     pub fn new(device: Box<dyn Device>) -> Result<Arc<Self>> {
@@ -71,11 +71,11 @@ impl Pool {
 
     pub fn take(self: &Arc<Self>) -> Result<Slot> {
         loop {
-            let place = self.free.lock().pop();
-            match place {
-                Some(place) => {
+            let block = self.free.lock().pop();
+            match block {
+                Some(block) => {
                     return Ok(Slot {
-                        place: Some(place),
+                        block: Some(block),
                         pool: self.clone(),
                         retired: false.into(),
                     });
@@ -109,14 +109,16 @@ impl Pool {
             mapped.inspect_err(|_| alloc::dealloc(host, HOST_LAYOUT))?
         };
         chunks.host.push(host);
-        self.free.lock().extend((0..HOST_CHUNK).map(|n| Place {
-            words: words.wrapping_add(n),
-            record: Record(host.cast::<HostRecord>().wrapping_add(n)),
-            mapped: mapped.cast::<HostRecord>().wrapping_add(n),
-            epoch: 1,
-            last_ticket: 0.into(),
-            progress: 0.into(),
-        }));
+        self.free
+            .lock()
+            .extend((0..HOST_CHUNK).map(|n| ControlBlock {
+                words: words.wrapping_add(n),
+                record: Record(host.cast::<HostRecord>().wrapping_add(n)),
+                mapped: mapped.cast::<HostRecord>().wrapping_add(n),
+                epoch: 1,
+                last_ticket: 0.into(),
+                progress: 0.into(),
+            }));
         Ok(())
     }
 }
@@ -140,24 +142,24 @@ impl Drop for Pool {
 /// One job's control block.
 pub struct Slot {
     /// `None` only while it is dropped.
-    place: Option<Place>,
+    block: Option<ControlBlock>,
     pub pool: Arc<Pool>,
     retired: AtomicBool,
 }
 
 impl Slot {
-    fn place(&self) -> &Place {
-        self.place.as_ref().expect("a live slot has its place")
+    fn block(&self) -> &ControlBlock {
+        self.block.as_ref().expect("a live slot has its block")
     }
 
     /// The device's addresses of the two halves, and the epoch.
     pub fn addresses(&self) -> (*mut DeviceWords, *mut HostRecord, u32) {
-        let place = self.place();
-        (place.words, place.mapped, place.epoch)
+        let block = self.block();
+        (block.words, block.mapped, block.epoch)
     }
 
     pub fn record(&self) -> &Record {
-        &self.place().record
+        &self.block().record
     }
 
     /// Stops whatever still uses the slot, and keeps it from later jobs (invariant 1).
@@ -168,7 +170,7 @@ impl Slot {
 
     /// A ticket that differs from the last one.
     pub fn next_ticket(&self) -> u32 {
-        let last = &self.place().last_ticket;
+        let last = &self.block().last_ticket;
         let next = last.load(Relaxed).wrapping_add(2).max(2);
         last.store(next, Relaxed);
         next
@@ -176,19 +178,19 @@ impl Slot {
 
     /// The device's progress count when it was last read.
     pub fn progress(&self) -> u64 {
-        self.place().progress.load(Relaxed)
+        self.block().progress.load(Relaxed)
     }
 
     /// Reads the exact progress count from the device.
     pub fn read_progress(&self) -> Result<u64> {
         let mut count = [0; 8];
         let from = self
-            .place()
+            .block()
             .words
             .wrapping_byte_add(std::mem::offset_of!(DeviceWords, progress));
         // SAFETY: it lies within the slot's words.
         unsafe { self.pool.device.read(from.cast(), &mut count)? };
-        self.place()
+        self.block()
             .progress
             .store(u64::from_ne_bytes(count), Relaxed);
         Ok(self.progress())
@@ -201,25 +203,25 @@ impl Slot {
         unsafe {
             self.pool
                 .device
-                .zero(queue, self.place().words.cast(), flags)
+                .zero(queue, self.block().words.cast(), flags)
         }
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let Some(mut place) = self.place.take().filter(|_| !*self.retired.get_mut()) else {
+        let Some(mut block) = self.block.take().filter(|_| !*self.retired.get_mut()) else {
             return;
         };
-        if place.record.is_used() {
-            place.record.reset();
+        if block.record.is_used() {
+            block.record.reset();
             // Invariant 3. A slot that has used up its epochs is retired.
-            let Some(epoch) = place.epoch.checked_add(1) else {
+            let Some(epoch) = block.epoch.checked_add(1) else {
                 return;
             };
-            place.epoch = epoch;
+            block.epoch = epoch;
         }
-        self.pool.free.lock().push(place);
+        self.pool.free.lock().push(block);
     }
 }
 

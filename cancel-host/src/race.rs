@@ -15,7 +15,8 @@ const PERIOD: Duration = Duration::from_micros(100);
 /// streams and GPUs they run. Each enters with [`Job::in_race`](crate::Job::in_race).
 ///
 /// A thread watches them while any is alive, so nobody needs to be waiting. Jobs that finish at
-/// about the same time may each report a value.
+/// about the same time may each report a value. A race is run once: a job that enters after its
+/// end is cancelled at once.
 #[derive(Clone, Default)]
 pub struct Race(Arc<Shared>);
 

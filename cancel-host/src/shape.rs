@@ -14,6 +14,30 @@ impl Dim3 {
             .fold(1, |count: u64, &n| count.saturating_mul(n.into()))
     }
 
+    /// Checks the limits that every CUDA GPU has for a grid.
+    pub(crate) fn check_grid(self) -> Result<()> {
+        let Self(grid) = self;
+        let problem = if self.count() == 0 {
+            "is empty: skip the launch when there is no work"
+        } else if grid[0] > i32::MAX as u32 || grid[1].max(grid[2]) > 65535 {
+            "is too large: the limit is [2147483647, 65535, 65535]"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("the grid {grid:?} {problem}")))
+    }
+
+    /// The same, for a block.
+    pub(crate) fn check_block(self) -> Result<()> {
+        let Self(block) = self;
+        if (1..=1024).contains(&self.count()) && block[2] <= 64 {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the block {block:?} must have 1 to 1024 threads, at most 64 of them along z"
+        )))
+    }
+
     /// The index of the block or thread with this number.
     pub(crate) fn index_of(self, number: u64) -> [u32; 3] {
         let [width, height, _] = self.0.map(u64::from);
@@ -53,22 +77,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// Checks the limits that every CUDA GPU has.
     pub fn check(&self) -> Result<()> {
-        let Self {
-            grid: Dim3(grid),
-            block: Dim3(block),
-            ..
-        } = *self;
-        let problem = if self.grid.count() == 0 {
-            format!("the grid {grid:?} is empty: skip the launch when there is no work")
-        } else if grid[0] > i32::MAX as u32 || grid[1].max(grid[2]) > 65535 {
-            format!("the grid {grid:?} is too large: the limit is [2147483647, 65535, 65535]")
-        } else if !(1..=1024).contains(&self.block.count()) || block[2] > 64 {
-            format!("the block {block:?} must have 1 to 1024 threads, at most 64 of them along z")
-        } else {
-            return Ok(());
-        };
-        Err(Error::Invalid(problem))
+        self.grid.check_grid().and(self.block.check_block())
     }
 }

@@ -37,9 +37,9 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         rewriter.visit_block_mut(&mut function.block);
     }
     let binding = rewriter.bind(&hygienic!(__cancel_by_hand));
-    let outcome = rewriter.outcome;
-    errors.extend(outcome.errors);
-    options.block |= outcome.needs_block;
+    let findings = rewriter.findings;
+    errors.extend(findings.errors);
+    options.block |= findings.needs_block;
 
     let result = options
         .result
@@ -49,7 +49,7 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
     let mut items = TokenStream::new();
     let handle = match (role, &options.handle) {
         (Some(Role::Kernel { marked }), _) => {
-            let (polls, unless) = (outcome.polls, outcome.polls_unless);
+            let (polls, unless) = (findings.polls, findings.polls_unless);
             let polls = hygienic!(#polls #(|| !#unless)*);
             items = register(&function, &rt, &mode, &polls, &result);
             if !marked {
@@ -94,6 +94,7 @@ fn inline(function: &mut ItemFn) {
 
 /// Adds the hidden parameter, and a symbol under which an unchecked launch fails to find it.
 fn export(function: &mut ItemFn, rt: &TokenStream) {
+    // `cancel_device::control::SYMBOL_SUFFIX`, which this crate cannot import.
     let symbol = format!(
         "{}__cancellable",
         syn::ext::IdentExt::unraw(&function.sig.ident)

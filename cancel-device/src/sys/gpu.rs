@@ -205,22 +205,31 @@ pub fn as_warp(answer: bool) -> bool {
     answer
 }
 
-#[inline(always)]
-pub fn ballot(mask: u32, vote: bool) -> u32 {
-    ptx_value!(
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, {2}; }} // cancel:own",
-        u32::from(vote),
-        mask
-    )
+/// An instruction that takes `$vote` as the predicate `p`. `$note` follows it in the PTX.
+macro_rules! voting {
+    (ballot, $note:literal, $vote:expr, $mask:expr) => {
+        voting!("vote.sync.ballot.b32 {0}, p, {2};", $note, $vote, $mask)
+    };
+    // Not the aligned `bar`: jump threading may send the lanes of a warp to different copies.
+    (barrier, $note:literal, $vote:expr) => {
+        voting!("barrier.red.popc.u32 {0}, 0, p;", $note, $vote)
+    };
+    ($instruction:literal, $note:literal, $vote:expr $(, $input:expr)?) => {
+        ptx_value!(
+            concat!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; ", $instruction, " }}", $note),
+            u32::from($vote) $(, $input)?
+        )
+    };
 }
 
-/// Not the aligned `bar`: jump threading may send the lanes of a warp to different copies.
+#[inline(always)]
+pub fn ballot(mask: u32, vote: bool) -> u32 {
+    voting!(ballot, " // cancel:own", vote, mask)
+}
+
 #[inline(always)]
 pub fn barrier_count(vote: bool) -> u32 {
-    ptx_value!(
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }} // cancel:own",
-        u32::from(vote)
-    )
+    voting!(barrier, " // cancel:own", vote)
 }
 
 /// Aligned, as the barrier that it stands in for: no poll has parted the lanes since they last met.
@@ -236,20 +245,13 @@ pub fn user_barrier(vote: Option<bool>) -> u32 {
         ptx!("barrier.sync 0;");
         return 0;
     };
-    ptx_value!(
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }}",
-        u32::from(vote)
-    )
+    voting!(barrier, "", vote)
 }
 
 /// A vote of the user's own.
 #[inline(always)]
 pub fn user_ballot(mask: u32, vote: bool) -> u32 {
-    ptx_value!(
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, {2}; }}",
-        u32::from(vote),
-        mask
-    )
+    voting!(ballot, "", vote, mask)
 }
 
 /// A shuffle of the user's own: the `value` of lane `from`.

@@ -25,7 +25,7 @@ impl Device for Cpu {
         let start = unsafe { alloc::alloc_zeroed(layout(bytes)) };
         Some(start)
             .filter(|start| !start.is_null())
-            .ok_or_else(|| Error::Invalid(format!("there is no room for {bytes} bytes")))
+            .ok_or_else(|| Error::invalid(format!("there is no room for {bytes} bytes")))
     }
 
     unsafe fn free(&self, start: *mut u8, bytes: usize) {

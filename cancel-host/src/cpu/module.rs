@@ -49,7 +49,7 @@ impl Module {
             }
             _ => {
                 let paths: Vec<_> = found.into_iter().map(path).collect();
-                return Err(Error::Invalid(format!(
+                return Err(Error::invalid(format!(
                     "several kernels are called `{name}`: use one of {paths:?}"
                 )));
             }

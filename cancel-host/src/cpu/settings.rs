@@ -7,7 +7,6 @@ const SWEEP_STEP_LIMIT: u64 = 10_000_000;
 
 /// How a [`Stream`] runs its launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Settings {
     /// Decides the order in which threads run.
     pub seed: u64,

@@ -135,9 +135,10 @@ struct Gpu {
     cycles_per_us: u32,
 }
 
-/// The size of the allocation that holds `bytes`, if it is one to keep.
+/// The size of the allocation that holds `bytes`, if it is one to keep. Rounding lets a
+/// request of nearly the same size reuse it.
 fn spare_size(bytes: usize) -> Option<usize> {
-    (bytes <= LARGEST_SPARE).then(|| bytes.next_power_of_two())
+    (bytes <= LARGEST_SPARE).then(|| bytes.next_multiple_of(bytes.next_power_of_two().div_ceil(64)))
 }
 
 impl Gpu {

@@ -13,6 +13,11 @@ use crate::args::Packed;
 use crate::backend::{Footprint, Function, Queue, downcast};
 use crate::shape::Shape;
 
+const SETTABLE: [sys::CUfunction_attribute; 2] = [
+    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+];
+
 /// One compilation of a kernel.
 pub struct Variant {
     raw: Handle<sys::CUfunction>,
@@ -98,12 +103,10 @@ impl GpuFunction {
         let (seen, raw) = (self.variants[0].raw.0, variant.raw.0);
         // SAFETY: see `GpuFunction`.
         let each = unsafe {
-            if raw != seen && shared > 0 {
-                // The user can raise this limit only on the variant that they see.
-                let limit =
-                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                let bytes = cuda_get!("sizing a grid", cuFuncGetAttribute(limit, seen))?;
-                cuda!("sizing a grid", cuFuncSetAttribute(raw, limit, bytes))?;
+            // The user can set these only on the variant that they see.
+            for attribute in SETTABLE.into_iter().filter(|_| raw != seen) {
+                let value = cuda_get!("sizing a grid", cuFuncGetAttribute(attribute, seen))?;
+                cuda!("sizing a grid", cuFuncSetAttribute(raw, attribute, value))?;
             }
             cuda_get!(
                 "sizing a grid",

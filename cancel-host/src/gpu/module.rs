@@ -61,7 +61,7 @@ impl Kernels {
         Context::current()?;
         let module = load()?;
         let kernels = Self::bind(&module, entries, Copies::new()).map_err(|error| {
-            Error::Invalid(format!(
+            Error::invalid(format!(
                 "the cubin was not assembled from this PTX ({error}): pass the two together"
             ))
         })?;

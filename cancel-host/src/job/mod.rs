@@ -16,7 +16,7 @@ use cancel_device::signature::TypeTag;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub(crate) use self::lane::seal_last_on;
-pub(crate) use self::run::{Captured, Run};
+pub(crate) use self::run::{DEFAULT_INTERVAL_NS, Launched, Run};
 pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
 use crate::backend::Queue;
@@ -87,7 +87,7 @@ impl<'s, T: Pod> Job<'s, T> {
     /// less and stops later. The default is 8 us.
     pub fn poll_interval(self, interval: Duration) -> Result<Self> {
         if !(Duration::from_micros(1)..=Duration::from_millis(1)).contains(&interval) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "the poll interval is {interval:?}: choose one from 1 us to 1 ms"
             )));
         }

@@ -12,7 +12,7 @@ use crate::pool::{Pool, Slot};
 use crate::signal::Signal;
 use crate::{Error, Result};
 
-const DEFAULT_INTERVAL_NS: u32 = 8_000;
+pub const DEFAULT_INTERVAL_NS: u32 = 8_000;
 
 pub struct Run {
     pub signal: Arc<Signal>,
@@ -24,7 +24,7 @@ pub struct Run {
     pub(super) lanes: Vec<Arc<Lane>>,
     /// The ledgers that those launches write to.
     pub(super) claims: Vec<Claim>,
-    pub launched: Captured,
+    pub launched: Launched,
     /// The launches go into a graph, and do not run.
     pub capturing: bool,
     /// Something was launched since the job last settled.
@@ -39,7 +39,7 @@ pub struct Run {
 
 /// What a job knows of its launches. A graph hands it on to each replay.
 #[derive(Clone, Default)]
-pub struct Captured {
+pub struct Launched {
     /// The kernels' names, by the number that a failure gives.
     pub kernels: Vec<Arc<str>>,
     /// The whole steps among them, and the stream that they are on.
@@ -57,7 +57,7 @@ impl Run {
             slot: None,
             lanes: Vec::new(),
             claims: Vec::new(),
-            launched: Captured::default(),
+            launched: Launched::default(),
             capturing: false,
             unsettled: false,
             skipped: false,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cancel_device::Pod;
-use cancel_device::control::Place;
+use cancel_device::control::FailureSite;
 
 use super::Run;
 use crate::backend::Fence;
@@ -79,7 +79,7 @@ impl Run {
         let status = slot.record().status();
         // SAFETY: the launches have ended.
         let verdicts = unsafe { slot.record().verdicts() };
-        let failure = |place: &Place| {
+        let failure = |place: &FailureSite| {
             let kernel = self.launched.kernels.get(place.kernel as usize);
             Failure::at(place, kernel.map_or("?", |name| name))
         };

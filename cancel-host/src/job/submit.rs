@@ -146,13 +146,13 @@ impl Run {
     pub unsafe fn launch_in_slices(&mut self, request: Request, slice: Duration) -> Result<()> {
         let kernel = request.kernel;
         if !kernel.signature.has(option::BETWEEN_BLOCKS) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "kernel `{}` cannot run in slices: give it `#[cancellable(stop = between_blocks)]`",
                 kernel.signature.name
             )));
         }
         if slice.is_zero() || slice > LONGEST_SLICE {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "the slice is {slice:?}: choose one above zero, up to 2 s"
             )));
         }

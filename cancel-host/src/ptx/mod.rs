@@ -71,12 +71,12 @@ fn signature(calls: &Calls, kernel: usize, name: &str) -> Result<Signature> {
     let (Some(&[protocol, options, size, a, b, c, d]), Some((&hidden, params))) =
         (declaration, params.split_last())
     else {
-        return Err(Error::Invalid(format!(
+        return Err(Error::invalid(format!(
             "kernel `{name}` has lost the comments that describe it: load the PTX as the compiler wrote it"
         )));
     };
     if protocol != PROTOCOL.into() || hidden != size_of::<Launch>() {
-        return Err(Error::Invalid(format!(
+        return Err(Error::invalid(format!(
             "kernel `{name}` was built with another version of cancel-device: use the same version as cancel-host"
         )));
     }

@@ -110,8 +110,8 @@ pub fn is_cheap_function(path: &Path) -> bool {
     is_constructor || is_in(path, "thread") || is_cheap_method(&name)
 }
 
-/// Whether the standard methods of this name take a few instructions. A wrong guess costs no more
-/// than a late first poll.
+/// Whether the standard methods of this name take a few instructions. A wrong guess makes the first
+/// poll late, and leaves a short constant loop unpolled.
 pub fn is_cheap_method(name: &str) -> bool {
     const PREFIXES: &str = "wrapping_ checked_ saturating_ overflowing_ rotate_ leading_ trailing_ \
         assume_init get_unchecked from_be from_le to_be to_le atomic_ fetch_ as_ is_";

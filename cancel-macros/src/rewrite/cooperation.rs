@@ -77,7 +77,7 @@ impl Rewriter<'_> {
             Expr::Call(call) => call,
             Expr::Macro(ExprMacro { mac, .. }) => {
                 if ends_in(&mac.path, "poll") {
-                    self.outcome.polls = true;
+                    self.findings.polls = true;
                     if self.options.stop.is_some() {
                         self.error(&mac, "under `stop`, a running block is never cut: remove this poll, or the option");
                     }

@@ -128,9 +128,9 @@ impl Rewriter<'_> {
         }
         match &measure {
             Some(measure) if measure.is_literal => {
-                self.outcome.polls_unless.push(measure.is_short.clone());
+                self.findings.polls_unless.push(measure.is_short.clone());
             }
-            _ => self.outcome.polls = true,
+            _ => self.findings.polls = true,
         }
         let short = measure.map(|measure| measure.is_short);
         let rebinds = facts.loops || facts.macros || facts.lends;
@@ -159,7 +159,7 @@ impl Rewriter<'_> {
             && !facts.meets
             && !facts.declares
             && facts.height < COPIED_LEVELS;
-        let copy = has_copy.then(|| shapes::Copy {
+        let copy = has_copy.then(|| shapes::PlainCopy {
             body: body(looped).clone(),
             len: hygienic!(#cost.first_len(__cancel)),
         });

@@ -23,7 +23,7 @@ pub struct Rewriter<'a> {
     place: Place,
     /// How many labels have been made up. Each is new, or rustc would warn of shadowing.
     labels: u32,
-    pub outcome: Outcome,
+    pub findings: Findings,
 }
 
 /// What holds where the walk is.
@@ -47,7 +47,7 @@ struct Place {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct Findings {
     pub errors: Vec<Error>,
     /// Something may poll after the entry.
     pub polls: bool,
@@ -70,9 +70,9 @@ impl<'a> Rewriter<'a> {
             in_unsafe: scope.is_unsafe,
             ..Place::default()
         };
-        let outcome = Outcome {
+        let findings = Findings {
             polls: !muted && scope.facts.lends,
-            ..Outcome::default()
+            ..Findings::default()
         };
         Self {
             rt,
@@ -81,7 +81,7 @@ impl<'a> Rewriter<'a> {
             is_kernel,
             place,
             labels: 0,
-            outcome,
+            findings,
         }
     }
 
@@ -109,7 +109,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn error(&mut self, tokens: impl quote::ToTokens, message: &str) {
-        self.outcome
+        self.findings
             .errors
             .push(Error::new_spanned(tokens, message));
     }
@@ -131,7 +131,7 @@ impl<'a> Rewriter<'a> {
     /// Where threads meet under `#[no_poll]`, only a cut in their own block may make them leave.
     fn shield_meetings(&mut self, unpolled: &Expr) {
         let meets = self.scope.facts_of_expr(unpolled).meets;
-        self.outcome.needs_block |= meets && self.options.stop.is_none();
+        self.findings.needs_block |= meets && self.options.stop.is_none();
     }
 
     /// Rewrites a loop or block under `#[no_poll]`.

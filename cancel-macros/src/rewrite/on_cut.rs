@@ -15,7 +15,7 @@ impl Rewriter<'_> {
         let OnCut { whole_block, code } = match attr.parse_args() {
             Ok(on_cut) => on_cut,
             Err(error) => {
-                self.outcome.errors.push(error);
+                self.findings.errors.push(error);
                 return self.unpolled(looped);
             }
         };
@@ -54,10 +54,10 @@ impl Rewriter<'_> {
         let mut must_leave = hygienic!(__pace.tick_must_leave());
         if whole_block == Some(true) {
             // Only the block's own word tells its cut threads from a stop elsewhere in the job.
-            self.outcome.needs_block = true;
+            self.findings.needs_block = true;
             must_leave = hygienic!(__cancel.block_must_leave(#must_leave));
         }
-        self.outcome.polls = true;
+        self.findings.polls = true;
         let mut head = self.bind(&hygienic!(__cancel.muted()));
         head.push(parse_hygienic!(if #must_leave { __cancel.leave_after(|| { #(#code)*; }) }));
         body(looped).stmts.splice(..0, head);

@@ -44,7 +44,7 @@ pub fn prepend(expr: &mut Expr, stmts: Vec<Stmt>) {
 }
 
 /// A second copy of a loop's body, for runs of at most `len` iterations. Those need no poll.
-pub struct Copy {
+pub struct PlainCopy {
     pub body: syn::Block,
     pub len: TokenStream,
 }
@@ -52,7 +52,7 @@ pub struct Copy {
 /// A `for` loop in strips of items. `strips` labels the outer loop.
 pub fn strips(
     looped: ExprForLoop,
-    copy: Option<Copy>,
+    copy: Option<PlainCopy>,
     strips: &Lifetime,
     setup: &TokenStream,
     rt: &TokenStream,
@@ -74,8 +74,14 @@ pub fn strips(
     // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
     let check = (!is_irrefutable(&pat))
         .then(|| hygienic!(#[allow(unused)] if false { for #pat in __iter {} loop {} }));
-    let copy = copy.map(|Copy { body, len }| {
-        quote_spanned!(at=> if __kind.fits(&__iter, #len) { #label #for_token #pat in __iter #body } else)
+    let copy = copy.map(|PlainCopy { body, len }| {
+        // A `while` too, so that rustc sees one error where both copies have it.
+        quote_spanned! {at=>
+            if __kind.fits(&__iter, #len) {
+                let mut __iter = __iter;
+                #label #inner let ::core::option::Option::Some(#pat) = ::core::iter::Iterator::next(&mut __iter) #body
+            } else
+        }
     });
     // The `match` keeps the temporaries of `expr` alive until the loop ends, as `for` does.
     quote_spanned! {at=>
@@ -125,7 +131,7 @@ fn is_irrefutable(pat: &Pat) -> bool {
 /// A `while` loop in strips that end at a value of its counter.
 pub fn bounded(
     looped: ExprWhile,
-    copy: Option<Copy>,
+    copy: Option<PlainCopy>,
     counter: &Counter,
     strips: &Lifetime,
     setup: &TokenStream,
@@ -171,7 +177,7 @@ pub fn bounded(
         })
     };
     let strip = on_counter(quote_spanned!(at=> strip(&__pace)));
-    let copy = copy.map(|Copy { body, len }| {
+    let copy = copy.map(|PlainCopy { body, len }| {
         let fits = on_counter(quote_spanned!(at=> fits(#len)));
         quote_spanned!(at=> if #fits { #label #while_token #cond #body } else)
     });

@@ -17,6 +17,7 @@ struct Log;
 impl Log {
     fn install() {
         tracing_subscriber::fmt()
+            .with_ansi(false)
             .with_max_level(LevelFilter::TRACE)
             .with_writer(|| Self)
             .init();

@@ -31,7 +31,8 @@ fn wrong_argument_count_or_size_is_refused() -> Result<()> {
         ]
     };
     for (refusal, given) in refusals {
-        let words = format!("`host_iterate` takes 3 arguments of [4, 4, 8] bytes, but got {given}");
+        let words =
+            format!("`host_iterate` takes arguments of [4, 4, 8] bytes, 3 in all, but got {given}");
         assert_error_says(refusal, &words);
     }
     let lengthless = unsafe { launch!(job, module.host_look_up<<<1, 1, 0>>>(0u64, 0usize)) };

@@ -28,7 +28,7 @@ fn survives_100_stops(plan: Plan, polls_in_loops: bool) -> Result<()> {
         let work = plan.start(&bench)?;
         let (mut done, mut next) = (0, Some(0));
         while let Some(first) = next.filter(|_| stops_left > 0) {
-            let blocks = first..(first + 3).min(plan.grid.into());
+            let blocks = first..(first + 8).min(plan.grid.into());
             let window = match polls_in_loops {
                 true => Window::in_loops(250, blocks, THREADS),
                 false => Window::at_entries(250, blocks),

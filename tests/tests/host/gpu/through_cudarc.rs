@@ -106,7 +106,7 @@ fn misuse_is_named_as_through_cust() -> Result<()> {
     let job = Job::<()>::new(&stream)?;
     assert_error_says(
         unsafe { launch!(job, module.host_endless<<<1, 1, 0>>>(0u32)) },
-        "takes 1 arguments",
+        "1 in all, but got",
     );
     Ok(())
 }
