@@ -56,16 +56,16 @@ fn lost<'a>(module: &'a Module, plain: &str, polled: &str) -> Result<Vec<BTreeSe
 #[test]
 fn hot_loops_have_no_flag_load_clock_read_or_call() -> Result<()> {
     let module = Module::load()?;
-    let mut faults = Vec::new();
+    let mut faults = BTreeSet::new();
     for pair in module.pairs()? {
         for work in lost(&module, &pair.plain, &pair.default)? {
-            faults.push(format!("{}: the loop with {work:?}", pair.name));
+            faults.insert(format!("{}: the loop with {work:?}", pair.name));
         }
     }
     assert!(
         faults.is_empty(),
         "these poll, or are no longer innermost:\n{}",
-        faults.join("\n")
+        Vec::from_iter(faults).join("\n")
     );
     Ok(())
 }
