@@ -1,5 +1,7 @@
 //! The examples' kernels.
 
+// The released cuda_std names a target that rustc no longer has.
+#![cfg_attr(feature = "cuda-std", allow(unexpected_cfgs))]
 #![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
 
 use kernel_prelude as _;

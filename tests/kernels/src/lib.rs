@@ -1,5 +1,7 @@
 //! Kernels for the tests that run on a GPU as well as on the CPU executor.
 
+// The released cuda_std names a target that rustc no longer has.
+#![cfg_attr(feature = "cuda-std", allow(unexpected_cfgs))]
 #![cfg_attr(
     target_arch = "nvptx64",
     no_std,

@@ -8,13 +8,14 @@ use crate::{Effect, Trace};
 
 /// Strips of about `strip` iterations, and a stop at the first thread's poll of this number.
 pub fn settings(strip: u32, stop_at: Option<u32>) -> Settings {
-    let mut settings = Settings::default();
-    settings.strip = strip;
-    settings.stop_at = stop_at.map(|poll| StopAt {
-        poll,
-        ..StopAt::default()
-    });
-    settings
+    Settings {
+        strip,
+        stop_at: stop_at.map(|poll| StopAt {
+            poll,
+            ..StopAt::default()
+        }),
+        ..Settings::default()
+    }
 }
 
 /// A kernel, and a stream for it.

@@ -11,8 +11,10 @@ use crate::trial::{Reach, Size, Trial};
 fn sweep(shape: &Shape, kernel: &str, seed: u64, size: Size) -> Result<usize> {
     let kernel = Module::new().kernel(kernel)?;
     let mut trial = Trial::new(shape, &kernel, size)?;
-    let mut settings = Settings::default();
-    settings.seed = seed;
+    let settings = Settings {
+        seed,
+        ..Settings::default()
+    };
     let (mut midway, mut failure) = (0, None);
     let swept = cpu::sweep(settings, |stream| {
         let job = Job::new(stream)?;

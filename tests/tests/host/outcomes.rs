@@ -72,8 +72,10 @@ where
     for salt in 0..rounds {
         #[cfg(not(feature = "gpu"))]
         {
-            let mut settings = cancel_host::cpu::Settings::default();
-            settings.seed = salt.into();
+            let settings = cancel_host::cpu::Settings {
+                seed: salt.into(),
+                ..Default::default()
+            };
             bench.stream.configure(settings);
         }
         let job = Job::<[u32; WORDS]>::new(&bench.stream)?;

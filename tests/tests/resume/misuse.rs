@@ -131,8 +131,10 @@ fn blocks_of_a_launch_that_faulted_tell_nothing() -> Result<()> {
     let bench = Bench::open()?;
     let work = Plan::blockwise("resume_increment", 9).start(&bench)?;
     let doomed = bench.device.stream()?;
-    let mut settings = cancel_host::cpu::Settings::default();
-    settings.step_limit = 10;
+    let settings = cancel_host::cpu::Settings {
+        step_limit: 10,
+        ..Default::default()
+    };
     doomed.configure(settings);
     assert_refused(
         run(&doomed, |job| work.launch_in_slices(job, SLICE)),

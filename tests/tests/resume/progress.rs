@@ -170,8 +170,10 @@ fn job_that_faulted_leaves_no_count_to_the_next() -> Result<()> {
     let bench = Bench::open()?;
     let laps = Laps::new(&bench)?;
     let doomed = bench.device.stream()?;
-    let mut settings = cancel_host::cpu::Settings::default();
-    settings.step_limit = 50_000;
+    let settings = cancel_host::cpu::Settings {
+        step_limit: 50_000,
+        ..Default::default()
+    };
     doomed.configure(settings);
     assert!(crate::stops::run(&doomed, |job| laps.launch(job, u32::MAX)).is_err());
     assert!(laps.tally()? > 0);

@@ -105,8 +105,10 @@ pub fn until_stopped(wanted: u32, mut round: impl FnMut(&mut Rng) -> Result<bool
 /// Runs `test` with a stop at each of its polls in turn, two blocks being resident.
 #[cfg(not(feature = "gpu"))]
 pub fn sweep(test: impl FnMut(&Stream) -> Result<()>) -> Result<usize> {
-    let mut settings = cancel_host::cpu::Settings::default();
-    settings.resident_blocks = 2;
+    let settings = cancel_host::cpu::Settings {
+        resident_blocks: 2,
+        ..Default::default()
+    };
     let stops = cancel_host::cpu::sweep(settings, test)?;
     assert!(stops > 0, "the kernel never polls");
     Ok(stops)
