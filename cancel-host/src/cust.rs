@@ -22,7 +22,9 @@ pub struct Module {
 }
 
 impl Module {
-    /// Loads PTX into the current context, as `cust::module::Module::from_ptx` does.
+    /// Loads PTX into the current context, as `cust::module::Module::from_ptx` does. Until the
+    /// driver has cached it, that can take several times as long: a kernel just above a limit on
+    /// registers is compiled under it too.
     pub fn from_ptx(ptx: impl AsRef<str>, options: &[ModuleJitOption]) -> Result<Self> {
         let load = |ptx: &str| {
             cust::module::Module::from_ptx(ptx, options).map_err(during("loading the PTX"))

@@ -95,8 +95,11 @@ impl Pace {
     /// The handle for the loop's body.
     #[inline(always)]
     pub fn within<R>(&self, mut cancel: Cancel<R>) -> Cancel<R> {
-        if self.cancel.polls && !matches!(self.body, Body::Every(_)) {
-            cancel.brisk = self.len > 1;
+        if !matches!(self.body, Body::Every(_)) {
+            if self.cancel.polls {
+                cancel.brisk = self.len > 1;
+            }
+            // A short loop does not poll, but lanes that run ahead of their warp cost it as much.
             cancel.link.is_inner = true;
         }
         cancel

@@ -33,8 +33,11 @@ pub fn copies(
     entry: &Entry,
     written: &Variant,
 ) -> impl Iterator<Item = (String, String)> {
-    let is_just_above =
-        |&(limit, reach): &(u32, u32)| (limit + 1..=limit + reach).contains(&written.registers);
+    // Each copy lengthens the load, and a kernel with no polled loop waits for no other block.
+    let polls = matches!(&entry.signature, Some(Ok(signature)) if signature.polls);
+    let is_just_above = move |&(limit, reach): &(u32, u32)| {
+        (polls || limit >= 64) && (limit + 1..=limit + reach).contains(&written.registers)
+    };
     LIMITS
         .into_iter()
         .filter(is_just_above)

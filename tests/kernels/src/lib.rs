@@ -1,7 +1,10 @@
 //! Kernels for the tests that run on a GPU as well as on the CPU executor.
 
-// The released cuda_std names a target that rustc no longer has.
-#![cfg_attr(feature = "cuda-std", allow(unexpected_cfgs))]
+// cuda_std makes a kernel `extern "C"`, and its release names a target that rustc no longer has.
+#![cfg_attr(
+    feature = "cuda-std",
+    allow(unexpected_cfgs, improper_ctypes_definitions)
+)]
 #![cfg_attr(
     target_arch = "nvptx64",
     no_std,

@@ -3,15 +3,14 @@
 //! All take the same arguments: random words and floats in `0..1`, whose lengths are powers of two,
 //! room for results, and `n`, to which the run time is proportional.
 
-// The released cuda_std names a target that rustc no longer has.
-#![cfg_attr(feature = "cuda-std", allow(unexpected_cfgs))]
+// cuda_std makes a kernel `extern "C"`, and its release names a target that rustc no longer has.
+#![cfg_attr(
+    feature = "cuda-std",
+    allow(unexpected_cfgs, improper_ctypes_definitions)
+)]
 #![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
 #![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
-#![allow(
-    improper_ctypes_definitions,
-    unused_variables,
-    clippy::needless_range_loop
-)]
+#![allow(unused_variables, clippy::needless_range_loop)]
 
 #[macro_use]
 mod methods;
