@@ -1,4 +1,4 @@
-//! The control block that host and device share. [`crate::stop`] states its invariants.
+//! The control block that host and device share. `stop.rs` states its invariants.
 
 use core::ptr::null_mut;
 
