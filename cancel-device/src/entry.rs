@@ -81,7 +81,7 @@ fn is_stopped(link: &Link) -> bool {
     let stopped = link.injected()
         || link
             .ask_sm(sys::clock(0), may_refresh)
-            .unwrap_or_else(|| link.poll_job());
+            .unwrap_or_else(|| link.poll_job_out_of_line());
     if stopped {
         link.tell_sm();
     }

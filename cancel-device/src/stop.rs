@@ -102,9 +102,10 @@ impl Link {
 
     /// As [`Self::poll_job`], for a loop within a loop. ptxas takes a loop with a volatile load for
     /// a spin-wait, and lets lanes that are done with it run ahead of their warp. Uneven inner loops
-    /// would soon split a warp into single lanes. The call costs a few registers.
+    /// would soon split a warp into single lanes. The call costs a few registers, except at a
+    /// kernel's entry, where it keeps the code small.
     #[inline(always)]
-    fn poll_job_out_of_line(&self) -> bool {
+    pub fn poll_job_out_of_line(&self) -> bool {
         #[inline(never)]
         fn poll(
             device: *mut DeviceWords,

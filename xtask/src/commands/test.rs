@@ -30,6 +30,14 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
             "--lib",
         ])
         .run()?;
+    // The manual's snippets for cust and cudarc are only type-checked, and need no GPU.
+    workspace
+        .cargo(["test", "--package=cancel-docs", "--features=gpu"])
+        .env(
+            "CUDA_LIBRARY_PATH",
+            workspace.tools.driver_stub()?.link_root,
+        )
+        .run()?;
     examples::run(workspace, Executor::Cpu, &examples::names(workspace)?, &[])?;
     outside::check(workspace)?;
     gpu_tests(workspace, &args.backend)
