@@ -38,8 +38,8 @@ impl Packed {
             .extend(Some(size_of::<T>()).filter(|&size| size != 0));
     }
 
-    /// Whether these fill parameters of the given sizes. rustc's own target makes one parameter of
-    /// a slice's pointer and length, so two arguments of 8 bytes may fill one of 16.
+    /// Whether these fill parameters of the given sizes. A bare `extern "ptx-kernel"` function makes one
+    /// parameter of a slice's pointer and length, so two arguments of 8 bytes may fill one of 16.
     pub fn fit(&self, params: &[usize]) -> bool {
         let rest = params
             .iter()

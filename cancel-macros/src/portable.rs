@@ -3,19 +3,21 @@
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, Item, ItemFn, ItemStatic, Stmt};
+use syn::{Block, Error, Expr, FnArg, Item, ItemFn, ItemStatic, PatType, Signature, Stmt, Type};
 
 use crate::names::{device_crate, ends_in, hygienic, mentions, parse_hygienic};
+use crate::role::{peel_type, slice_element};
 
 /// On a CPU a kernel is a function whose panics unwind into the executor.
 pub fn kernel(mut function: ItemFn) -> TokenStream {
     let device = device_crate();
     function.sig.abi = Some(parse_hygienic!(extern "C-unwind"));
-    hygienic! {
-        #[cfg_attr(target_arch = "nvptx64", #device::__rt::ptx_kernel)]
-        #[allow(improper_ctypes_definitions)]
-        #function
-    }
+    // Last, so that a `#[cancellable]` below sees the function as it was written.
+    function.attrs.extend([
+        parse_hygienic!(#[allow(improper_ctypes_definitions, clippy::too_many_arguments)]),
+        parse_hygienic!(#[cfg_attr(target_arch = "nvptx64", #device::__rt::ptx_kernel)]),
+    ]);
+    function.into_token_stream()
 }
 
 /// On rustc's own target it is a PTX entry.
@@ -30,8 +32,45 @@ pub fn ptx_kernel(mut function: ItemFn) -> TokenStream {
     }
     let mut shared = SharedStatics(Vec::new());
     shared.visit_block_mut(&mut function.block);
-    function.block.stmts.splice(..0, shared.0);
+    let slices = split_slices(&mut function.sig);
+    function
+        .block
+        .stmts
+        .splice(..0, shared.0.into_iter().chain(slices));
     function.into_token_stream()
+}
+
+/// Makes two parameters of each slice, as Rust-CUDA does: rustc would make one of 16 bytes, for which
+/// a host's pointer and length are the wrong arguments. Returns the statements that join them again.
+fn split_slices(sig: &mut Signature) -> Vec<Stmt> {
+    let mut joins = Vec::new();
+    for input in std::mem::take(&mut sig.inputs) {
+        let FnArg::Typed(typed) = &input else {
+            continue;
+        };
+        let Some(element) = slice_element(&typed.ty) else {
+            sig.inputs.push(input);
+            continue;
+        };
+        let [start, len] = ["start", "len"]
+            .map(|part| format_ident!("__{part}{}", joins.len(), span = Span::mixed_site()));
+        let join = match peel_type(&typed.ty) {
+            Type::Reference(slice) if slice.mutability.is_some() => {
+                hygienic!(::core::slice::from_raw_parts_mut(#start, #len))
+            }
+            _ => hygienic!(::core::slice::from_raw_parts(#start, #len)),
+        };
+        let PatType { attrs, pat, ty, .. } = typed;
+        sig.inputs.extend::<[FnArg; 2]>([
+            parse_hygienic!(#start: *mut #element),
+            parse_hygienic!(#len: usize),
+        ]);
+        joins.push(parse_hygienic! {
+            #(#attrs)*
+            let #pat: #ty = unsafe { #join };
+        });
+    }
+    joins
 }
 
 pub fn address_space(space: &Ident, item: &ItemStatic) -> TokenStream {

@@ -1,6 +1,6 @@
 //! The PTX check on what a compiler wrote for the test kernels, with no GPU.
 //!
-//! It reads `tests.ptx` in the folder that `CANCEL_PTX_OVERRIDE` or else `CANCEL_PTX_DIR` names.
+//! It reads the PTX in the folder that `CANCEL_PTX_OVERRIDE` or else `CANCEL_PTX_DIR` names.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,12 +9,25 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use cancel_host::{Accepted, Error, check_ptx};
 
-fn kernels() -> Result<BTreeMap<String, cancel_host::Result<Accepted>>> {
+fn read(file: &str) -> Result<String> {
     let folder = env::var_os("CANCEL_PTX_OVERRIDE").or(env::var_os("CANCEL_PTX_DIR"));
     let folder = folder.context("run `cargo xtask test`, or set CANCEL_PTX_DIR")?;
-    let path = Path::new(&folder).join("tests.ptx");
-    let ptx = fs::read_to_string(&path).with_context(|| format!("reading {}", path.display()))?;
-    Ok(check_ptx(&ptx)?.kernels)
+    let path = Path::new(&folder).join(file);
+    fs::read_to_string(&path).with_context(|| format!("reading {}", path.display()))
+}
+
+fn kernels() -> Result<BTreeMap<String, cancel_host::Result<Accepted>>> {
+    Ok(check_ptx(&read("tests.ptx")?)?.kernels)
+}
+
+/// A plain kernel is launched unchecked, with a pointer and a length.
+#[test]
+fn a_slice_is_two_parameters_from_either_backend() -> Result<()> {
+    let ptx = read("examples.ptx")?;
+    let (_, rest) = ptx.split_once(".entry add_scores(").context("no kernel")?;
+    let (parameters, _) = rest.split_once(')').context("no end")?;
+    assert_eq!(parameters.matches(".param ").count(), 2, "{parameters}");
+    Ok(())
 }
 
 #[test]
