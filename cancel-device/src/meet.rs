@@ -55,7 +55,8 @@ impl<R> Cancel<R> {
     #[inline(always)]
     pub(crate) fn block_was_cut(self, stopped: bool) -> bool {
         sys::rarely();
-        sys::barrier_count(stopped || self.link.block_was_told()) != 0
+        // No branch on `stopped`: one on both sides of a barrier lets jump threading copy the barrier.
+        sys::barrier_count(stopped | self.link.block_was_told()) != 0
     }
 
     /// As [`Self::block_must_leave`], for the lanes in `mask`.

@@ -210,9 +210,10 @@ macro_rules! voting {
     (ballot, $note:literal, $vote:expr, $mask:expr) => {
         voting!("vote.sync.ballot.b32 {0}, p, {2};", $note, $vote, $mask)
     };
-    // Not the aligned `bar`: jump threading may send the lanes of a warp to different copies.
+    // Aligned, as the barrier that it stands in for. ptxas gives a diverged warp its own copy of
+    // an unaligned one, which compute-sanitizer reports as an error.
     (barrier, $note:literal, $vote:expr) => {
-        voting!("barrier.red.popc.u32 {0}, 0, p;", $note, $vote)
+        voting!("bar.red.popc.u32 {0}, 0, p;", $note, $vote)
     };
     ($instruction:literal, $note:literal, $vote:expr $(, $input:expr)?) => {
         ptx_value!(
@@ -232,7 +233,6 @@ pub fn barrier_count(vote: bool) -> u32 {
     voting!(barrier, " // cancel:own", vote)
 }
 
-/// Aligned, as the barrier that it stands in for: no poll has parted the lanes since they last met.
 #[inline(always)]
 pub fn barrier_settled() {
     ptx!("bar.sync 0; // cancel:own");
@@ -242,7 +242,7 @@ pub fn barrier_settled() {
 #[inline(always)]
 pub fn user_barrier(vote: Option<bool>) -> u32 {
     let Some(vote) = vote else {
-        ptx!("barrier.sync 0;");
+        ptx!("bar.sync 0;");
         return 0;
     };
     voting!(barrier, "", vote)

@@ -17,6 +17,8 @@ const MOST_WORK: u32 = 20_000;
 const FILLERS: u32 = sized(63, 1);
 /// From this many cancels on, a fair share must hit.
 const MANY: u32 = 1000;
+/// A launch is timed this often.
+const TIMINGS: u32 = 3;
 const SIZE: Size = Size {
     blocks: 4,
     rounds: 6,
@@ -26,7 +28,7 @@ const SIZE: Size = Size {
 /// Runs it uncancelled, and returns how long that took after the launch.
 fn time(stream: &Stream, trial: &mut Trial) -> Result<Duration> {
     let mut least = Duration::MAX;
-    for _ in 0..3 {
+    for _ in 0..TIMINGS {
         let job = Job::new(stream)?;
         trial.launch(&job)?;
         let start = Instant::now();
@@ -58,15 +60,25 @@ fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
         _ => SIZE,
     };
     let mut trial = Trial::new(shape, &kernel, size)?;
+    let before = Instant::now();
     let full = time(&stream, &mut trial)?;
+    let whole = before.elapsed() / TIMINGS;
     let mut random = fastrand::Rng::with_seed(1);
     let (mut midway, start) = (0, Instant::now());
     for round in 0..cancels {
         let interval = Duration::from_micros(1 << random.u32(0..4));
         let job = Job::new(&stream)?.poll_interval(interval)?;
+        let share = 0.8 * random.f64();
+        // Under compute-sanitizer a launch may block until it ends, so a timer cancels it.
+        let job = match cancels {
+            MANY.. => job,
+            _ => job.timeout(whole.mul_f64(share)),
+        };
         trial.launch_among(&job, round % 2 * FILLERS)?;
-        spin_for(full.mul_f64(0.8 * random.f64()));
-        job.cancel();
+        if cancels >= MANY {
+            spin_for(full.mul_f64(share));
+            job.cancel();
+        }
         let reach = trial
             .check(job.wait())
             .with_context(|| format!("cancel {round}"))?;
