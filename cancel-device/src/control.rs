@@ -70,14 +70,18 @@ pub struct Timing {
     pub beat: u32,
     /// For how many cycles an SM trusts its cached copy of the stop. With none, polls go past it.
     pub lease: u32,
-    /// The age of `relayed_at`, in nanoseconds, from which a relay is due.
-    pub relay_due: u32,
+    /// The nanoseconds from one relay's end to the next, plus [`Timing::RELAY_MARGIN`].
+    pub relay_ahead: u32,
 }
 
 impl Timing {
     /// Stamps are dated back by this much, so that one written just after a thread read the clock
     /// does not look seconds old to it.
     pub const BACKDATE: u32 = 2048;
+    /// For how many nanoseconds others wait for a warp that is relaying.
+    pub const RELAY_HOLD: u32 = 8192;
+    /// How far ahead `relay_due` can be, beyond the gap between relays.
+    pub const RELAY_MARGIN: u32 = Self::RELAY_HOLD + 2 * Self::BACKDATE;
 
     /// For a launch that has this many `warps` resident.
     pub const fn new(interval_ns: u32, cycles_per_us: u32, warps: u64) -> Self {
@@ -94,7 +98,7 @@ impl Timing {
             } else {
                 long / 4 + Self::BACKDATE
             },
-            relay_due: interval_ns / 4 + Self::BACKDATE,
+            relay_ahead: interval_ns / 8 + Self::RELAY_MARGIN,
         }
     }
 }
@@ -109,8 +113,8 @@ unsafe impl Sync for Launch {}
 #[repr(C, align(128))]
 pub struct DeviceWords {
     pub stopped: u32,
-    /// When the host's signal was last read. Loaded together with `stopped`.
-    pub relayed_at: u32,
+    /// When the host's signal is next to be read. Loaded together with `stopped`.
+    pub relay_due: u32,
     pub found_claim: u32,
     pub failure_claim: u32,
     pub abort_claim: u32,

@@ -8,7 +8,7 @@
 //!    both visible to the host and to every launch ordered after it, cached loads included.
 //! 3. Before a thread exits, the stop is visible to a near load by any thread of its block. That
 //!    is how survivors tell a cut thread from one that returned.
-//! 4. While any thread polls, the host's signal is read again soon after `relayed_at` grows old.
+//! 4. While any thread polls, the host's signal is read again soon after `relay_due`.
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
@@ -111,11 +111,11 @@ impl Link {
             device: *mut DeviceWords,
             host: *mut HostRecord,
             epoch: u32,
-            relay_due: u32,
+            relay_ahead: u32,
             reports_progress: u32,
         ) -> bool {
             let timing = Timing {
-                relay_due,
+                relay_ahead,
                 ..Launch::NONE.timing
             };
             let launch = Launch {
@@ -137,7 +137,7 @@ impl Link {
             launch.device,
             launch.host,
             launch.epoch,
-            launch.timing.relay_due,
+            launch.timing.relay_ahead,
             launch.reports_progress,
         )
     }
@@ -147,27 +147,30 @@ impl Link {
     pub fn poll_then(&self, signalled: impl FnOnce() -> bool) -> bool {
         let launch = &self.launch;
         // SAFETY: see `Link`.
-        let [stopped, relayed_at] = unsafe { sys::load_pair(launch.device.cast()) };
+        let [stopped, due] = unsafe { sys::load_pair(launch.device.cast()) };
         let now = sys::nanos();
-        let age = now.wrapping_sub(relayed_at);
         if stopped == launch.epoch {
             return true;
         }
-        if age < launch.timing.relay_due {
+        // Any time but one in the near future is past. The clock may have been read before the load.
+        if due.wrapping_sub(now) <= launch.timing.relay_ahead {
             return false;
         }
         sys::rarely();
-        once_per_warp(|| self.relay(relayed_at, now) && signalled())
+        once_per_warp(|| self.relay(due, now) && signalled())
     }
 
     /// Reads the host's signal, unless another warp is first (invariant 4).
+    ///
+    /// Such reads take turns, and grow slow when the GPU's memory is busy. So the next is not due
+    /// until this one is back, or a queue of them would stall more and more warps.
     #[inline(always)]
-    fn relay(&self, relayed_at: u32, now: u32) -> bool {
+    fn relay(&self, due: u32, now: u32) -> bool {
         let (device, host) = (self.launch.device, self.launch.host);
-        let stamp = now.wrapping_sub(Timing::BACKDATE);
+        let word = field!(device, DeviceWords.relay_due);
         // SAFETY: see `Link`.
         unsafe {
-            if sys::cas(field!(device, DeviceWords.relayed_at), relayed_at, stamp) != relayed_at {
+            if sys::cas(word, due, now.wrapping_add(Timing::RELAY_HOLD)) != due {
                 return false;
             }
             let signal = sys::load_host(field!(host, HostRecord.signal));
@@ -175,7 +178,12 @@ impl Link {
                 let count = field!(device, DeviceWords.progress);
                 sys::copy_count(count, field!(host, HostRecord.status.progress));
             }
-            signal != 0
+            if signal != 0 {
+                return true;
+            }
+            let gap = self.launch.timing.relay_ahead - Timing::RELAY_MARGIN;
+            sys::store(word, sys::nanos().wrapping_add(gap));
+            false
         }
     }
 

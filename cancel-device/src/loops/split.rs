@@ -20,7 +20,7 @@ fn end<T>(is_last: bool) -> Step<T> {
     if is_last {
         Step::Next(None)
     } else {
-        Step::Rest
+        Step::rest()
     }
 }
 

@@ -17,6 +17,15 @@ pub enum Step<T> {
     Rest,
 }
 
+impl<T> Step<T> {
+    /// LLVM would otherwise compute the step without a branch, and so hide the strip's count from itself.
+    #[inline(always)]
+    pub(super) fn rest() -> Self {
+        crate::sys::keep_branch();
+        Self::Rest
+    }
+}
+
 /// A loop's items, strip by strip.
 pub trait Strips {
     type Item;
@@ -136,7 +145,7 @@ impl<I: Iterator, const HONEST: bool> Strips for Countdown<I, HONEST> {
     #[inline(always)]
     fn step(&mut self) -> Step<I::Item> {
         if self.left == 0 && !self.is_last {
-            return Step::Rest;
+            return Step::rest();
         }
         self.left = self.left.wrapping_sub(1);
         Step::Next(self.iter.next())

@@ -98,7 +98,7 @@ fn forget_stamps(hidden: &Launch) {
     if !hidden.device.is_null() {
         // SAFETY: the job keeps its words alive, and all access them atomically. They order nothing.
         unsafe {
-            AtomicU32::from_ptr(&raw mut (*hidden.device).relayed_at).store(0, Relaxed);
+            AtomicU32::from_ptr(&raw mut (*hidden.device).relay_due).store(0, Relaxed);
             for sm in 0..SM_STAMPS {
                 AtomicU32::from_ptr(&raw mut (*hidden.device).refreshed_at[sm]).store(0, Relaxed);
             }

@@ -81,7 +81,11 @@ impl<'ast> Visit<'ast> for Collector<'_> {
                 return;
             }
             Expr::Assign(_) => facts.assigns = true,
-            Expr::Break(_) => facts.breaks = true,
+            Expr::Break(leaving) => {
+                facts.breaks = true;
+                // If it is misplaced, rustc would say so once for each copy.
+                facts.declares |= leaving.expr.is_some() && leaving.label.is_none();
+            }
             Expr::Continue(_) => facts.continues = true,
             Expr::MethodCall(call) => facts.opaque |= !is_cheap_method(&call.method.to_string()),
             Expr::Call(call) => match (Cooperation::of_call(call), peel(&call.func)) {
