@@ -77,7 +77,7 @@ fn start_block(link: &Link, runs: impl FnOnce() -> bool) {
 #[inline(always)]
 fn is_stopped(link: &Link) -> bool {
     let [from, to] = link.launch.first_wave;
-    let may_refresh = || grid::thread_number() < 32 && !(from..to).contains(&grid::block_number());
+    let may_refresh = |_| grid::thread_number() < 32 && !(from..to).contains(&grid::block_number());
     let stopped = link.injected()
         || link
             .ask_sm(sys::clock(0), may_refresh)

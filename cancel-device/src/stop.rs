@@ -54,7 +54,10 @@ impl Link {
         if !self.block.is_null() {
             return self.poll_block(now);
         }
-        let cached = (self.launch.timing.lease != 0).then(|| self.ask_sm(now, || true));
+        // When the cache thrashes, a new stamp is slow to show. So at first only one poll in eight refreshes.
+        let lease = self.launch.timing.lease;
+        let may_refresh = |age: u32| age / 2 >= lease || now & 0x70 == 0;
+        let cached = (lease != 0).then(|| self.ask_sm(now, may_refresh));
         cached.flatten().unwrap_or_else(|| {
             if self.is_inner {
                 self.poll_job_out_of_line()
@@ -67,20 +70,21 @@ impl Link {
     /// The SM's cached copy of the stop, which is exact when a launch begins (invariant 2).
     ///
     /// One word of the L2 cache cannot serve every warp of a GPU. So once the copy is old, only the
-    /// first warp that comes and `may_refresh` gets `None`, and must ask the job on the SM's behalf.
+    /// first warp that comes and `may_refresh` at that age gets `None`, and must ask the job on the SM's behalf.
     #[inline(always)]
-    pub fn ask_sm(&self, now: u32, may_refresh: impl FnOnce() -> bool) -> Option<bool> {
+    pub fn ask_sm(&self, now: u32, may_refresh: impl FnOnce(u32) -> bool) -> Option<bool> {
         let launch = &self.launch;
         let stamps: *mut u32 = field!(launch.device, DeviceWords.refreshed_at);
         let stamp = stamps.wrapping_add(sys::sm() as usize % SM_STAMPS);
         // SAFETY: see `Link`.
         let (stopped, refreshed_at) =
             unsafe { (sys::load_near(launch.device.cast()), sys::load_near(stamp)) };
-        if (stopped != launch.epoch) & (now.wrapping_sub(refreshed_at) < launch.timing.lease) {
+        let age = now.wrapping_sub(refreshed_at);
+        if (stopped != launch.epoch) & (age < launch.timing.lease) {
             return Some(false);
         }
         sys::rarely();
-        if stopped == launch.epoch || !may_refresh() {
+        if stopped == launch.epoch || !may_refresh(age) {
             return Some(stopped == launch.epoch);
         }
         // SAFETY: see `Link`.
