@@ -65,7 +65,7 @@ pub mod __rt {
     pub use crate::entry::enter;
     pub use crate::loops::counter::{AnyCounter, Counter, IntCounter};
     pub use crate::loops::pace::{Body, Pace};
-    pub use crate::loops::strip::{AnyIter, HonestIter, Iter, SplitIter, Step, Strips};
+    pub use crate::loops::strip::{AnyIter, HonestIter, Iter, SplitIter, Strips};
     pub use crate::loops::together::Together;
     pub use crate::loops::work::Work;
     pub use crate::signature::option;

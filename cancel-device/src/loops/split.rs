@@ -6,22 +6,12 @@ use core::slice;
 
 use super::int::Int;
 use super::pace::Pace;
-use super::strip::{ByCountdown, Countdown, Step, Strips};
+use super::strip::{ByCountdown, Countdown, Strips};
 
 /// An iterator with no effects, whose items can be made in strips with one exit each.
 pub trait Splits: Iterator {
     type Strips: Strips<Item = Self::Item>;
     fn split(self) -> Self::Strips;
-}
-
-/// How a strip ends.
-#[inline(always)]
-fn end<T>(is_last: bool) -> Step<T> {
-    if is_last {
-        Step::Next(None)
-    } else {
-        Step::rest()
-    }
 }
 
 /// A range, whose strips are ranges.
@@ -58,13 +48,18 @@ impl<T: Int> Strips for SubRanges<T> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<T> {
+    fn next(&mut self) -> Option<T> {
         let item = self.next;
         if item >= self.stop {
-            return end(self.stop == self.end);
+            return None;
         }
         self.next = item.plus(T::ONE);
-        Step::Next(Some(item))
+        Some(item)
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.stop == self.end
     }
 }
 
@@ -99,14 +94,19 @@ impl<T: Int> Strips for Progression<T> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<T> {
+    fn next(&mut self) -> Option<T> {
         if self.left == 0 {
-            return end(self.later == 0);
+            return None;
         }
         self.left -= 1;
         let item = self.next;
         self.next = item.plus(self.step);
-        Step::Next(Some(item))
+        Some(item)
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.later == 0
     }
 }
 
@@ -131,10 +131,18 @@ impl<I: Iterator<Item: Int>> Strips for Spaced<I> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<I::Item> {
+    fn next(&mut self) -> Option<I::Item> {
         match self {
-            Self::Counted(items) => items.step(),
-            Self::Uncounted(items) => items.step(),
+            Self::Counted(items) => items.next(),
+            Self::Uncounted(items) => items.next(),
+        }
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        match self {
+            Self::Counted(items) => items.is_last(),
+            Self::Uncounted(items) => items.is_last(),
         }
     }
 }
@@ -209,14 +217,19 @@ impl<T: Int> Strips for Inclusive<T> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<T> {
+    fn next(&mut self) -> Option<T> {
         if self.left == 0 {
-            return end(self.is_last);
+            return None;
         }
         self.left -= 1;
         let item = self.next;
         self.next = item.plus(T::ONE);
-        Step::Next(Some(item))
+        Some(item)
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.is_last
     }
 }
 
@@ -246,11 +259,13 @@ impl<I: Seekable> Strips for Clones<I> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<I::Item> {
-        match self.strip.next() {
-            None => end(self.is_last),
-            item => Step::Next(item),
-        }
+    fn next(&mut self) -> Option<I::Item> {
+        self.strip.next()
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.is_last
     }
 }
 
@@ -313,10 +328,12 @@ impl<'a, T> Strips for Pieces<'a, T> {
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<&'a mut T> {
-        match self.strip.next() {
-            None => end(self.rest.is_empty()),
-            item => Step::Next(item),
-        }
+    fn next(&mut self) -> Option<&'a mut T> {
+        self.strip.next()
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.rest.is_empty()
     }
 }

@@ -9,29 +9,16 @@ use super::int::Int;
 use super::pace::Pace;
 use super::split::Splits;
 
-/// What a loop does next.
-pub enum Step<T> {
-    /// It goes on with this item, or ends.
-    Next(Option<T>),
-    /// The strip is over, and the loop is not.
-    Rest,
-}
-
-impl<T> Step<T> {
-    /// LLVM would otherwise compute the step without a branch, and so hide the strip's count from itself.
-    #[inline(always)]
-    pub(super) fn rest() -> Self {
-        crate::sys::keep_branch();
-        Self::Rest
-    }
-}
-
 /// A loop's items, strip by strip.
 pub trait Strips {
     type Item;
     /// Starts the next strip.
     fn begin(&mut self, pace: &Pace);
-    fn step(&mut self) -> Step<Self::Item>;
+    /// The strip's next item.
+    fn next(&mut self) -> Option<Self::Item>;
+    /// Once the strip has no more: whether neither has the loop. It is a question of its own, since
+    /// LLVM threads no jumps for a GPU, and would keep a three-way answer in the loop.
+    fn is_last(&self) -> bool;
 }
 
 /// An iterator whose `size_hint` is true, and runs no code of the user's.
@@ -121,7 +108,8 @@ impl<const HONEST: bool> ByCountdown<HONEST> {
         Countdown {
             iter,
             left: 0,
-            is_last: false,
+            fits: false,
+            has_ended: false,
         }
     }
 }
@@ -130,7 +118,8 @@ pub struct Countdown<I, const HONEST: bool> {
     iter: I,
     left: u32,
     /// The rest fits this strip. Where that is a constant, the loop folds back to its source.
-    is_last: bool,
+    fits: bool,
+    has_ended: bool,
 }
 
 impl<I: Iterator, const HONEST: bool> Strips for Countdown<I, HONEST> {
@@ -139,15 +128,22 @@ impl<I: Iterator, const HONEST: bool> Strips for Countdown<I, HONEST> {
     #[inline(always)]
     fn begin(&mut self, pace: &Pace) {
         self.left = pace.strip_len();
-        self.is_last = HONEST && fits(&self.iter, self.left);
+        self.fits = HONEST && fits(&self.iter, self.left);
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Step<I::Item> {
-        if self.left == 0 && !self.is_last {
-            return Step::rest();
+    fn next(&mut self) -> Option<I::Item> {
+        if self.left == 0 && !self.fits {
+            return None;
         }
         self.left = self.left.wrapping_sub(1);
-        Step::Next(self.iter.next())
+        let item = self.iter.next();
+        self.has_ended = item.is_none();
+        item
+    }
+
+    #[inline(always)]
+    fn is_last(&self) -> bool {
+        self.has_ended
     }
 }

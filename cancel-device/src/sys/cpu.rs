@@ -232,7 +232,6 @@ pub fn breathe() {
 pub use self::breathe as sleep;
 
 // These write hints into the PTX, and there is none here.
-pub fn keep_branch() {}
 pub fn keep_rolled() {}
 pub fn rarely() {}
 

@@ -315,12 +315,6 @@ pub fn rarely() {
     core::hint::cold_path();
 }
 
-/// Keeps the branch that leads here from becoming a select.
-#[inline(always)]
-pub fn keep_branch() {
-    ptx!("");
-}
-
 /// Keeps a cold loop from being unrolled.
 #[inline(always)]
 pub fn keep_rolled() {

@@ -100,9 +100,10 @@ pub fn strips(
                     #setup
                     #strips: #outer {
                         #rt::Strips::begin(&mut __items, &__pace);
-                        #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::step(&mut __items) {
-                            #rt::Step::Next(__item) => __item,
-                            #rt::Step::Rest => {
+                        #label #inner let ::core::option::Option::Some(#pat) = match #rt::Strips::next(&mut __items) {
+                            ::core::option::Option::Some(__item) => ::core::option::Option::Some(__item),
+                            _ if #rt::Strips::is_last(&__items) => ::core::option::Option::None,
+                            _ => {
                                 __pace.rest();
                                 continue #strips;
                             }
