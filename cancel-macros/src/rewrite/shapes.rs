@@ -69,6 +69,14 @@ pub fn strips(
     // rustc reports only one of the errors that share a span, so all uses of the iterator,
     // `identity` among them, have one.
     let at = near(expr.span());
+    let rt: TokenStream = rt
+        .clone()
+        .into_iter()
+        .map(|mut token| {
+            token.set_span(at);
+            token
+        })
+        .collect();
     let [outer, inner] = ["loop", "while"].map(|word| Ident::new(word, near(for_token.span)));
     let attrs = attrs.iter().map(|attr| &attr.meta);
     // `while let` would take a refutable pattern, and end early. This lets rustc refuse it.
