@@ -20,13 +20,14 @@ fn kernels() -> Result<BTreeMap<String, cancel_host::Result<Accepted>>> {
     Ok(check_ptx(&read("tests.ptx")?)?.kernels)
 }
 
-/// A plain kernel is launched unchecked, with a pointer and a length.
+/// The host passes a pointer and a length. The third parameter is the attribute's own.
 #[test]
 fn a_slice_is_two_parameters_from_either_backend() -> Result<()> {
     let ptx = read("examples.ptx")?;
-    let (_, rest) = ptx.split_once(".entry add_scores(").context("no kernel")?;
+    let entry = ".entry add_scores__cancellable(";
+    let (_, rest) = ptx.split_once(entry).context("no kernel")?;
     let (parameters, _) = rest.split_once(')').context("no end")?;
-    assert_eq!(parameters.matches(".param ").count(), 2, "{parameters}");
+    assert_eq!(parameters.matches(".param ").count(), 3, "{parameters}");
     Ok(())
 }
 

@@ -19,7 +19,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     nvptx::build_all(workspace)?;
     assemble(workspace)?;
     workspace
-        .cargo(["test", "--workspace"])
+        .cargo(["test", "--workspace", "--no-fail-fast"])
         .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
         .run()?;
     workspace
