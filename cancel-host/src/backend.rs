@@ -90,7 +90,7 @@ pub trait Function: Send + Sync {
     ) -> Result<()>;
 }
 
-/// Launched launches.
+/// The launches that a capture recorded, ready to be replayed.
 pub trait Recording: Send + Sync {
     unsafe fn replay(&self, queue: &dyn Queue) -> Result<()>;
 }
