@@ -5,13 +5,10 @@ use core::ptr::null_mut;
 /// The largest result, in bytes.
 pub const MAX_RESULT: usize = 4096;
 
-/// More than any GPU's SMs are numbered up to. If two shared a stamp, they would only refresh more often.
-pub const SM_STAMPS: usize = 256;
-
 /// What [`cancellable`](crate::cancellable) appends to a kernel's exported name.
 pub const SYMBOL_SUFFIX: &str = "__cancellable";
 
-/// The hidden last parameter of a kernel. On a GPU it lies in constant memory and takes no register.
+/// The hidden last parameter, which `cancel-ptx` adds to a kernel.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
@@ -23,9 +20,13 @@ pub struct Launch {
     pub epoch: u32,
     /// Which of the job's kernels this is, for failure reports.
     pub kernel: u32,
-    pub timing: Timing,
-    /// Blocks from `first_wave[0]` up to `first_wave[1]` start together, and do not refresh.
-    pub first_wave: [u32; 2],
+    /// The kernel's [options](crate::signature::option).
+    pub options: u32,
+    /// Where the job's bell lies in the module's table of them, in bytes.
+    pub bell: u32,
+    /// The threads in a block.
+    pub block_size: u32,
+    pub pace: Pace,
     /// Tells a whole step from the one before it. Even, and never zero.
     pub step_ticket: u32,
     /// How many whole steps will have run once this one has.
@@ -46,8 +47,17 @@ impl Launch {
         ledger: null_mut(),
         epoch: 1,
         kernel: 0,
-        timing: Timing::new(0, 0, 0),
-        first_wave: [0, 0],
+        options: 0,
+        bell: 0,
+        block_size: 0,
+        pace: Pace {
+            period: 1,
+            first_delay: 0,
+            relay_gap_ns: 0,
+            sample: Sample::NONE,
+            strip: 0,
+            short_strip: 0,
+        },
         step_ticket: 0,
         step_count: 0,
         slice_ns: 0,
@@ -56,51 +66,58 @@ impl Launch {
     };
 }
 
-/// All that follows from the poll interval. The host works it out, or each loop would hold it in registers.
+/// How often a launch looks for a stop. The host works it out from the poll interval and the grid.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    /// A strip that takes fewer clock cycles than this is lengthened a little.
-    pub short: u32,
-    /// One that takes longer than that by more than this is shortened.
-    pub window: u32,
-    /// One that takes fewer than this is lengthened a lot, and ends in no poll.
-    pub tiny: u32,
-    /// The time between polls in loops where threads meet: a power of two.
-    pub beat: u32,
-    /// For how many cycles an SM trusts its cached copy of the stop. With none, polls go past it.
-    pub lease: u32,
-    /// The nanoseconds from one relay's end to the next, plus [`Timing::RELAY_MARGIN`].
-    pub relay_ahead: u32,
+pub struct Pace {
+    /// The clock cycles between a thread's polls. Never zero.
+    pub period: u32,
+    /// A thread's first poll is due after this many cycles, plus a share of the period that
+    /// differs from block to block.
+    pub first_delay: u32,
+    /// The time from one read of the host's signal to the next.
+    pub relay_gap_ns: u32,
+    /// The blocks that poll at their entry.
+    pub sample: Sample,
+    /// The work between two gates in a loop that also reads its bell, in [`Pace::STRIP_UNIT`]s.
+    pub strip: u16,
+    /// The same for code that reads its bell only at gates.
+    pub short_strip: u16,
 }
 
-impl Timing {
-    /// Stamps are dated back by this much, so that one written just after a thread read the clock
-    /// does not look seconds old to it.
-    pub const BACKDATE: u32 = 2048;
-    /// For how many nanoseconds others wait for a warp that is relaying.
-    pub const RELAY_HOLD: u32 = 8192;
-    /// How far ahead `relay_due` can be, beyond the gap between relays.
-    pub const RELAY_MARGIN: u32 = Self::RELAY_HOLD + 2 * Self::BACKDATE;
+impl Pace {
+    /// The instructions in one unit of a strip.
+    pub const STRIP_UNIT: u32 = 16;
+    /// No poll is due more than this many cycles ahead. A later time is one that has passed.
+    pub const HORIZON: u32 = 1 << 23;
+}
 
-    /// For a launch that has this many `warps` resident.
-    pub const fn new(interval_ns: u32, cycles_per_us: u32, warps: u64) -> Self {
-        // So few can all read one word of the L2 cache, and have no other warps to hide a second load.
-        const FEW_WARPS: u64 = 600;
-        let long = (interval_ns as u64 * cycles_per_us as u64 / 1000) as u32;
-        Self {
-            short: long / 4 * 3,
-            window: long / 4,
-            beat: 1 << ((long + long / 16) | 1).ilog2(),
-            tiny: long / 8,
-            lease: if warps <= FEW_WARPS {
-                0
-            } else {
-                long / 4 + Self::BACKDATE
-            },
-            relay_ahead: interval_ns / 8 + Self::RELAY_MARGIN,
-        }
-    }
+/// The blocks for which the sum of the three coordinates has `value` in the bits of `mask`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    pub mask: u32,
+    pub value: u32,
+}
+
+impl Sample {
+    pub const NONE: Self = Self { mask: 0, value: 1 };
+    pub const FIRST_BLOCK: Self = Self { mask: !0, value: 0 };
+    pub const ONE_IN_64: Self = Self { mask: 63, value: 0 };
+}
+
+/// How many bells a module's table has. A bell is a word of constant memory that is zero, until the
+/// host sets all its bits to send every thread that reads it to the slow path.
+pub const BELLS: usize = 64;
+
+/// What the threads of a block share, in the few kernels that need it.
+#[repr(C)]
+pub struct BlockWords {
+    /// 1 once a thread of the block was cut. Until then it is even: under the `block` option, the
+    /// clock at the block's last poll.
+    pub state: u32,
+    /// Stand-ins for the barriers that have a thread count. Only kernels that use those have them.
+    pub barriers: [u32; 16],
 }
 
 // SAFETY: the pointers name a control block, whose words all threads may access.
@@ -112,9 +129,15 @@ unsafe impl Sync for Launch {}
 /// starts clean without a write.
 #[repr(C, align(128))]
 pub struct DeviceWords {
+    /// The host's copy of its signal. It is set when it equals the epoch plus `replays`.
+    pub rung: u32,
+    /// Counts the replays of a graph that were rung for. A graph has one epoch for all its replays.
+    pub replays: u32,
+    /// The first of the flags, which a graph or a time slice clears.
     pub stopped: u32,
     /// When the host's signal is next to be read. Loaded together with `stopped`.
     pub relay_due: u32,
+    pub cut_claim: u32,
     pub found_claim: u32,
     pub failure_claim: u32,
     pub abort_claim: u32,
@@ -125,8 +148,6 @@ pub struct DeviceWords {
     /// When the time slice began; zero before.
     pub slice_start: u32,
     pub progress: ProgressCount,
-    /// For each SM, its clock when it last refreshed its cached copy of `stopped`.
-    pub refreshed_at: [u32; SM_STAMPS],
 }
 
 /// In a cache line of its own, so that adding to it does not delay polls.
@@ -192,7 +213,7 @@ pub mod ledger {
 /// The address of a field of the control block.
 macro_rules! field {
     ($base:expr, $type:ident . $($field:tt).+) => {
-        $crate::sys::unhoisted($base).wrapping_byte_add(core::mem::offset_of!($crate::control::$type, $($field).+)).cast()
+        $base.wrapping_byte_add(core::mem::offset_of!($crate::control::$type, $($field).+)).cast()
     };
 }
 pub(crate) use field;

@@ -1,185 +1,180 @@
-//! The poll at a kernel's entry, which decides whether a block starts.
+//! The poll at a kernel's entry, which decides whether a thread starts.
 
-use crate::control::{Launch, Timing, field, ledger};
-use crate::handle::Cancel;
-use crate::signature::{mark, option};
-use crate::stop::Link;
-use crate::{Pod, grid, sys};
+use crate::control::{field, ledger};
+use crate::signature::option;
+use crate::stop::{Answer, CLOCK_SLACK, Link};
+use crate::{grid, sys};
 
-/// What a kernel's `result` must be.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a kernel's result, since it is not plain data",
-    note = "a result is `bytemuck::Pod`: a number, an array, or a `#[repr(C)]` struct without padding that derives it"
-)]
-pub trait PlainData {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Pod> PlainData for T {}
-
-/// Returns the thread's handle if it is to run, and otherwise leaves the kernel.
-#[inline(always)]
-pub fn enter<R: PlainData, const OPTIONS: u32>(mut launch: Launch) -> Cancel<R> {
-    sys::declare::<R, OPTIONS>();
-    let has = |bits| OPTIONS & bits != 0;
-    if !has(option::REPORT) {
-        launch.ledger = core::ptr::null_mut();
-    }
-    let mut link = Link {
-        launch,
-        ..Link::NONE
-    };
-    let runs_whole = has(option::BETWEEN_BLOCKS | option::BETWEEN_LAUNCHES);
-    if runs_whole || has(option::BLOCK) {
-        link.block = sys::block_word();
-    }
-    if has(option::BETWEEN_LAUNCHES) {
-        start_block(&link, || step_runs(&link) || note_unstarted(&link, warps()));
-        sys::mark::<{ mark::GRID_WHOLE }>();
-    } else if has(option::RESUMABLE) {
-        start_block(&link, || resumes(&link, has(option::REPEATABLE)));
-    } else if has(option::BLOCK) {
-        start_block(&link, || {
-            !is_stopped(&link) || note_unstarted(&link, warps())
-        });
-    } else {
-        start_warp(&link);
-    }
-    Cancel::new(link, !runs_whole)
-}
-
-/// Lets each warp decide for itself, which needs no barrier.
-#[inline(always)]
-fn start_warp(link: &Link) {
-    if sys::as_warp(is_stopped(link)) {
-        if !link.launch.ledger.is_null() && sys::lane() == 0 {
-            note_unstarted(link, 1);
+impl Link<'_> {
+    /// Lets each warp decide for itself, which needs no barrier. Leaves if the thread is not to run.
+    #[inline(always)]
+    pub fn enter_by_warp(self) {
+        let stopped = self.must_leave(self.ask_at_entry(self.is_sampled()));
+        let (stopped, is_whole_warp) = sys::entry_answer(stopped);
+        if !stopped {
+            return;
         }
-        sys::exit();
+        // If some lanes may have started, the block counts as cut.
+        if !is_whole_warp {
+            self.note_cut();
+        } else if sys::lane() == 0 {
+            self.note_unstarted(1);
+        }
+        self.tell_block();
+        sys::exit()
     }
-    sys::mark::<{ mark::WARP_WHOLE }>();
+
+    /// Lets the block's first thread decide for all, and clear the first `words` of the block's.
+    #[inline(always)]
+    pub fn enter_by_block(self, words: u32) {
+        let is_first = grid::thread_number() == 0;
+        if is_first {
+            for word in 0..words as usize {
+                // SAFETY: see `Link`. The block has that many.
+                unsafe { sys::store_block(self.block.cast::<u32>().add(word), 0) };
+                sys::keep_rolled();
+            }
+        }
+        if sys::barrier_count(is_first && self.block_runs()) == 0 {
+            sys::exit();
+        }
+    }
+
+    #[inline(always)]
+    fn block_runs(self) -> bool {
+        let has = |bits| self.launch.options & bits != 0;
+        let earlier = self.ledger_byte().filter(|_| self.launch.resumes != 0);
+        let unfinished = ledger::UNSTARTED_WARPS | if has(option::REPEATABLE) { ledger::CUT } else { 0 };
+        let unfinished = earlier.map(|(word, shift)| (word, u32::from(unfinished) << shift));
+        // SAFETY: as in `note_unstarted`.
+        if unfinished.is_some_and(|(word, bits)| unsafe { sys::load(word) } & bits == 0) {
+            return false;
+        }
+        let answer = match self.step_decision() {
+            Some(answer) => answer,
+            None => {
+                let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES) || self.is_sampled();
+                self.decide(self.ask_at_entry(asks_job))
+            }
+        };
+        let runs = !self.must_leave(answer);
+        if !runs {
+            self.tell_block();
+        }
+        match unfinished {
+            // SAFETY: as above. The entry's barrier orders this before any thread's cut.
+            Some((word, bits)) if runs => _ = unsafe { sys::and(word, !bits) },
+            None if !runs => self.note_unstarted(warps()),
+            _ => {}
+        }
+        runs
+    }
+
+    /// Most blocks trust their SM's cache. The first warp of a few asks the job, which keeps a grid
+    /// of short blocks stoppable without the doorbell.
+    #[inline(always)]
+    fn is_sampled(self) -> bool {
+        let (sample, [x, y, z]) = (self.launch.pace.sample, grid::block_idx());
+        x.wrapping_add(y + z) & sample.mask == sample.value && grid::thread_number() < 32
+    }
+
+    #[inline(always)]
+    fn ask_at_entry(self, asks_job: bool) -> Answer {
+        self.ask_sm().or_else(|| match asks_job {
+            true => self.ask_job(),
+            false => Answer::Running,
+        })
+    }
+
+    /// What a block does that has had this answer.
+    #[inline(always)]
+    fn decide(self, answer: Answer) -> Answer {
+        match self.launch.options & option::BETWEEN_LAUNCHES {
+            0 => answer.or_else(|| Answer::signalled_if(self.slice_is_over())),
+            _ => self.decide_step(answer),
+        }
+    }
+
+    /// Counts warps that never started in the ledger.
+    #[inline(always)]
+    fn note_unstarted(self, warps: u32) {
+        if let Some((word, shift)) = self.ledger_byte() {
+            // SAFETY: the host gives the ledger a byte for each block, in whole words.
+            unsafe { sys::add(word, warps << shift) };
+        }
+    }
+
+    /// The block that starts a slice's clock always runs, so every slice makes progress.
+    #[inline(always)]
+    fn slice_is_over(self) -> bool {
+        let launch = self.launch;
+        if launch.slice_ns == 0 {
+            return false;
+        }
+        let word = field!(launch.device, DeviceWords.slice_start);
+        // SAFETY: see `Link`.
+        let start = unsafe { sys::load(word) };
+        let now = sys::nanos() | 1;
+        if start == 0 {
+            // SAFETY: see `Link`.
+            unsafe { sys::cas(word, 0, now) };
+        }
+        let elapsed = now.wrapping_sub(start).wrapping_add(CLOCK_SLACK);
+        start != 0 && elapsed >= launch.slice_ns + CLOCK_SLACK
+    }
+
+    /// Whether this launch runs, if it is a whole step and another block has decided that.
+    #[inline(always)]
+    fn step_decision(self) -> Option<Answer> {
+        let launch = self.launch;
+        if launch.options & option::BETWEEN_LAUNCHES == 0 {
+            return None;
+        }
+        // SAFETY: see `Link`.
+        let step = unsafe { sys::load(field!(launch.device, DeviceWords.step)) };
+        (step & !1 == launch.step_ticket).then(|| step_answer(step))
+    }
+
+    /// The first block to get here decides for the whole launch.
+    #[inline(always)]
+    fn decide_step(self, answer: Answer) -> Answer {
+        let launch = self.launch;
+        let step = field!(launch.device, DeviceWords.step);
+        let pending = field!(launch.device, DeviceWords.pending);
+        // SAFETY: see `Link`.
+        unsafe {
+            // The block that relays is seldom the one that decides, so it leaves word for the next step.
+            if answer == Answer::Signalled {
+                sys::store(pending, launch.epoch);
+            }
+            let answer = answer.or_else(|| Answer::signalled_if(sys::load(pending) == launch.epoch));
+            let before = sys::load(step);
+            let decided = match before & !1 == launch.step_ticket {
+                true => before,
+                false => sys::cas(step, before, launch.step_ticket | u32::from(answer == Answer::Running)),
+            };
+            if decided & !1 == launch.step_ticket {
+                return step_answer(decided);
+            }
+            if answer == Answer::Running {
+                let steps = field!(launch.host, HostRecord.status.steps);
+                sys::store_host(steps, launch.step_count);
+            }
+            answer
+        }
+    }
 }
 
-/// Lets the block's first thread decide for all.
+/// What a decided [`step`](crate::control::DeviceWords::step) means for the other blocks.
 #[inline(always)]
-fn start_block(link: &Link, runs: impl FnOnce() -> bool) {
-    let first = grid::thread_number() == 0;
-    if first && !link.block.is_null() {
-        // SAFETY: the word is this block's own.
-        unsafe { sys::store_block(link.block, 0) };
+fn step_answer(step: u32) -> Answer {
+    match step & 1 {
+        1 => Answer::Running,
+        _ => Answer::Stopped,
     }
-    if sys::barrier_count(first && runs()) == 0 {
-        sys::exit();
-    }
-    sys::mark::<{ mark::BLOCK_WHOLE }>();
-}
-
-/// Polls, and if the job has stopped, lets the SM's later blocks see that at once.
-#[inline(always)]
-fn is_stopped(link: &Link) -> bool {
-    let [from, to] = link.launch.first_wave;
-    let may_refresh = |_| grid::thread_number() < 32 && !(from..to).contains(&grid::block_number());
-    let stopped = link.injected()
-        || link
-            .ask_sm(sys::clock(0), may_refresh)
-            .unwrap_or_else(|| link.poll_job_out_of_line());
-    if stopped {
-        link.tell_sm();
-    }
-    stopped
-}
-
-/// Counts warps that never started in the ledger. Returns `false`: they do not run.
-#[inline(always)]
-fn note_unstarted(link: &Link, warps: u32) -> bool {
-    if let Some((word, shift)) = link.ledger_byte() {
-        // SAFETY: the host gives the ledger a byte for each block, in whole words.
-        unsafe { sys::add(word, warps << shift) };
-    }
-    false
 }
 
 #[inline(always)]
 fn warps() -> u32 {
     grid::block_size().div_ceil(32)
-}
-
-/// Decides for a block of a launch that can be resumed, and keeps its byte of the ledger true.
-#[inline(always)]
-fn resumes(link: &Link, repeats: bool) -> bool {
-    // Loaded first, so that it overlaps the other loads.
-    // SAFETY: see `Link`.
-    let start = unsafe { sys::load(field!(link.launch.device, DeviceWords.slice_start)) };
-    let stopped =
-        || link.injected() || link.poll_job() || slice_is_over(link, start) && link.publish();
-    match link.ledger_byte() {
-        Some((word, shift)) if link.launch.resumes != 0 => {
-            let byte =
-                u32::from(ledger::UNSTARTED_WARPS | if repeats { ledger::CUT } else { 0 }) << shift;
-            // SAFETY: as in `note_unstarted`.
-            let runs = unsafe { sys::load(word) } & byte != 0 && !stopped();
-            if runs {
-                // SAFETY: as above. The entry's barrier orders this before any thread's cut.
-                unsafe { sys::and(word, !byte) };
-            }
-            runs
-        }
-        _ => !stopped() || note_unstarted(link, warps()),
-    }
-}
-
-/// The block that starts a slice's clock always runs, so every slice makes progress.
-#[inline(always)]
-fn slice_is_over(link: &Link, start: u32) -> bool {
-    let launch = &link.launch;
-    if launch.slice_ns == 0 {
-        return false;
-    }
-    let word = field!(launch.device, DeviceWords.slice_start);
-    let now = sys::nanos() | 1;
-    if start == 0 {
-        // SAFETY: see `Link`.
-        unsafe { sys::cas(word, 0, now) };
-    }
-    // The clock may have been read before the load returned a later start.
-    start != 0
-        && now.wrapping_sub(start).wrapping_add(Timing::BACKDATE)
-            >= launch.slice_ns + Timing::BACKDATE
-}
-
-/// The first block to arrive decides for the whole launch.
-#[inline(always)]
-fn step_runs(link: &Link) -> bool {
-    let launch = &link.launch;
-    let (device, epoch) = (launch.device, launch.epoch);
-    let (step, pending) = (
-        field!(device, DeviceWords.step),
-        field!(device, DeviceWords.pending),
-    );
-    // SAFETY: see `Link`.
-    unsafe {
-        let before = sys::load(step);
-        if before & !1 == launch.step_ticket {
-            return before & 1 == 1;
-        }
-        // The block that relays is seldom the one that decides, so it leaves word for the next step.
-        let stopped = sys::load(pending) == epoch
-            || sys::injects_stop()
-            || link.poll_then(|| {
-                sys::store(pending, epoch);
-                true
-            });
-        let decided = sys::cas(step, before, launch.step_ticket | u32::from(!stopped));
-        if decided != before {
-            return decided & 1 == 1;
-        }
-        if stopped {
-            link.publish();
-        } else {
-            sys::store_host(
-                field!(launch.host, HostRecord.status.steps),
-                launch.step_count,
-            );
-        }
-        !stopped
-    }
 }

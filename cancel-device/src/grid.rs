@@ -1,27 +1,15 @@
 //! A thread's place in its grid.
 
-use crate::loops::split::{Progression, Splits};
-use crate::loops::strip::Honest;
-use crate::sys;
-
-/// The registers that give a thread's place.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-pub enum Dim {
-    Thread,
-    Block,
-    BlockSize,
-    GridSize,
-}
+use crate::sys::{self, Dim};
 
 #[inline(always)]
 pub(crate) fn thread_idx() -> [u32; 3] {
-    sys::dim_now(Dim::Thread)
+    sys::dim(Dim::Thread)
 }
 
 #[inline(always)]
 pub(crate) fn block_idx() -> [u32; 3] {
-    sys::dim_now(Dim::Block)
+    sys::dim(Dim::Block)
 }
 
 #[inline(always)]
@@ -92,13 +80,3 @@ impl Iterator for GridStride {
 
 impl ExactSizeIterator for GridStride {}
 impl core::iter::FusedIterator for GridStride {}
-impl Honest for GridStride {}
-
-impl Splits for GridStride {
-    type Strips = Progression<usize>;
-
-    #[inline(always)]
-    fn split(self) -> Self::Strips {
-        Progression::new(self.next, self.stride, self.left)
-    }
-}

@@ -3,15 +3,17 @@
 use core::marker::PhantomData;
 
 use crate::control::field;
-use crate::signature::mark;
-use crate::stop::Link;
-use crate::{Pod, sys};
+use crate::polls::NoPoll;
+use crate::{Pod, hooks, sys};
 
-/// Lets a helper function poll for the kernel that calls it.
+/// Lets a helper function use `finish!` and the other macros, for the kernel that calls it.
 ///
 /// Give the helper a parameter of this type and [`#[cancellable]`](crate::cancellable). A kernel
 /// passes [`handle!()`](crate::handle), and any other caller passes [`Cancel::NEVER`]. A helper
 /// that calls [`finish!`](crate::finish) names the kernel's result type as `R`.
+///
+/// On a GPU a function's loops poll without any of this. The CPU executor stops only those of
+/// annotated functions.
 ///
 /// ```
 /// use cancel_device::{Cancel, cancellable};
@@ -29,11 +31,7 @@ use crate::{Pod, sys};
 /// assert_eq!(collatz_steps(Cancel::NEVER, 27), 111);
 /// ```
 pub struct Cancel<R = AnyResult> {
-    pub(crate) link: Link,
-    /// False under `#[no_poll]`, and in kernels that stop only between blocks or launches.
-    pub(crate) polls: bool,
-    /// The enclosing loop's iterations are known to be short, so loops within need not ramp up.
-    pub(crate) brisk: bool,
+    pub(crate) has_job: bool,
     result: PhantomData<fn(R)>,
 }
 
@@ -52,22 +50,20 @@ impl<R> Copy for Cancel<R> {}
 impl<R> core::fmt::Debug for Cancel<R> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Cancel")
-            .field("polls", &self.polls)
-            .finish_non_exhaustive()
+            .field("has_job", &self.has_job)
+            .finish()
     }
 }
 
 impl<R> Cancel<R> {
-    /// A handle that never stops, for plain kernels and CPU code. There is no job behind it, so
-    /// `finish!`, `fail!` and `abort!` panic.
-    pub const NEVER: Self = Self::new(Link::NONE, false);
+    /// A handle that never stops, for plain kernels and CPU code. Nothing polls in a helper that is
+    /// given it. There is no job behind it, so `finish!`, `fail!` and `abort!` panic.
+    pub const NEVER: Self = Self::new(false);
 
     #[inline(always)]
-    pub(crate) const fn new(link: Link, polls: bool) -> Self {
+    const fn new(has_job: bool) -> Self {
         Self {
-            link,
-            polls,
-            brisk: false,
+            has_job,
             result: PhantomData,
         }
     }
@@ -76,57 +72,47 @@ impl<R> Cancel<R> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn lend<S: Accepts<R>>(self) -> Cancel<S> {
-        self.retype()
+        Cancel::new(self.has_job)
     }
 
-    #[inline(always)]
-    pub(crate) fn retype<S>(self) -> Cancel<S> {
-        Cancel {
-            brisk: self.brisk,
-            ..Cancel::new(self.link, self.polls)
-        }
-    }
-
-    /// The handle for code under `#[no_poll]`.
+    /// Begins a helper, which keeps the result until it returns.
     #[doc(hidden)]
     #[inline(always)]
-    #[must_use]
-    pub fn muted(self) -> Self {
-        Self {
-            polls: false,
-            ..self
-        }
-    }
-
-    /// What [`poll!`](crate::poll) does.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn poll(self) {
-        if self.polls && self.link.poll(sys::clock(0)) {
-            self.link.leave();
-        }
-    }
-
-    /// Runs a loop's `#[on_cut]` code and leaves.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn leave_after(self, save: impl FnOnce()) -> ! {
-        sys::mark::<{ mark::BROKEN }>();
-        save();
-        self.link.leave()
+    pub fn enter_helper(self) -> Option<NoPoll> {
+        // Or the helper's stores could be moved out of its caller's loop.
+        hooks::keep_stores();
+        (!self.has_job).then(NoPoll::begin)
     }
 
     /// What [`progress!`](crate::progress) does.
     #[doc(hidden)]
     #[inline(always)]
     pub fn progress(self, units: u64) {
-        if self.link.has_job() {
-            sys::mark::<{ mark::PROGRESS }>();
+        if self.has_job {
+            hooks::note_progress();
+            let device = hooks::link().launch.device;
             // SAFETY: see `Link`.
-            unsafe { sys::add_count(field!(self.link.launch.device, DeviceWords.progress), units) };
+            unsafe { sys::add_count(field!(device, DeviceWords.progress), units) };
         }
     }
 }
+
+/// Begins a kernel. Returns the thread's handle if it is to run.
+#[inline(always)]
+pub fn enter<R: PlainData, const OPTIONS: u32>() -> Cancel<R> {
+    hooks::enter::<R, OPTIONS>();
+    Cancel::new(true)
+}
+
+/// What a kernel's `result` must be.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's result, since it is not plain data",
+    note = "a result is `bytemuck::Pod`: a number, an array, or a `#[repr(C)]` struct without padding that derives it"
+)]
+pub trait PlainData {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> PlainData for T {}
 
 /// A `Cancel<Self>` can be made from a `Cancel<R>`.
 #[diagnostic::on_unimplemented(

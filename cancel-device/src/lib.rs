@@ -15,13 +15,14 @@
 //! }
 //! ```
 //!
-//! [`cancellable`] makes a kernel poll for a stop at its entry and at the heads of its loops.
-//! The `cancel-host` crate launches it, signals it and reports what happened.
+//! [`cancellable`] leaves a kernel's code as it is, and marks it. When the `cancel-host` crate loads
+//! the kernel's PTX, `cancel-ptx` puts a poll in every loop and recursion that the kernel can
+//! reach. Those polls call this crate's slow path, which finds out whether the job has stopped.
 
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(asm_experimental_arch, cold_path, const_type_name),
+    feature(asm_experimental_arch, const_type_name),
     allow(stable_features)
 )]
 // cuda_builder adds a `no_std` of its own.
@@ -31,21 +32,28 @@
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
-mod entry;
 mod grid;
 mod handle;
-#[doc(hidden)]
-mod loops;
 mod macros;
-mod meet;
+mod polled;
+mod polls;
 pub mod portable;
-mod stop;
 mod verdict;
 
 #[doc(hidden)]
 pub mod control;
 #[doc(hidden)]
 pub mod signature;
+
+// The slow path.
+mod counted_barrier;
+mod entry;
+mod meet;
+mod stop;
+
+#[cfg_attr(target_arch = "nvptx64", path = "hooks/gpu.rs")]
+#[cfg_attr(not(target_arch = "nvptx64"), path = "hooks/cpu.rs")]
+mod hooks;
 #[doc(hidden)]
 #[cfg_attr(target_arch = "nvptx64", path = "sys/gpu.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
@@ -55,20 +63,17 @@ pub use bytemuck::Pod;
 pub use cancel_macros::cancellable;
 pub use grid::{GridStride, grid_stride};
 pub use handle::{AnyResult, Cancel};
-pub use loops::polled::{PollExt, Polled};
+pub use polled::{PollExt, Polled};
+#[doc(hidden)]
+pub use stop::Link;
 
 /// What the expansion of [`cancellable`] calls. Not a stable interface.
 #[doc(hidden)]
 pub mod __rt {
     pub use crate::__register_kernel as register_kernel;
-    pub use crate::control::Launch;
-    pub use crate::entry::enter;
-    pub use crate::loops::counter::{AnyCounter, Counter, IntCounter};
-    pub use crate::loops::pace::{Body, Pace};
-    pub use crate::loops::strip::{AnyIter, HonestIter, Iter, SplitIter, Strips};
-    pub use crate::loops::together::Together;
-    pub use crate::loops::work::Work;
-    pub use crate::signature::option;
-    pub use crate::sys::breathe;
+    pub use crate::handle::enter;
+    pub use crate::hooks::{keep_stores, loop_head};
+    pub use crate::polls::{NoPoll, OnCut, every, meet_lanes, poll};
+    pub use crate::signature::{cut_by, option};
     pub use cancel_macros::ptx_kernel;
 }

@@ -34,34 +34,35 @@ macro_rules! abort {
     };
 }
 
-/// Polls now, and leaves the kernel if the job has stopped. It works under its own function's
-/// `#[no_poll]` too, but not in a helper that is called from there.
+/// Leaves the kernel here if the job has stopped. It works under its own function's `#[no_poll]`
+/// too, but not in a function that is called from there.
 #[macro_export]
 macro_rules! poll {
     () => {
-        this_needs_a_cancellable_function!(by_hand).poll()
+        $crate::__rt::poll::<{ this_needs_a_cancellable_function!(no_poll_depth) }, 0>()
     };
 }
 
-/// Makes a barrier or warp collective safe that the attribute cannot see. Put it just before.
+/// Waits for other threads. If one of them has been cut, all leave here.
 ///
-/// | Form | Who meets | For |
-/// |---|---|---|
-/// | `meet!(block)` | every thread of the block that has not returned | barriers and collectives |
-/// | `meet!(warp)` | every lane of the warp that has not returned | full-mask collectives, `mma` |
-/// | `meet!(lanes = mask)` | the lanes in `mask` | collectives under that mask |
+/// | Form | Who meets |
+/// |---|---|
+/// | `meet!(block)` | every thread of the block that has not returned |
+/// | `meet!(warp)` | every lane of the warp that has not returned |
+/// | `meet!(lanes = mask)` | the lanes in `mask` |
 ///
-/// If one of them has been cut, all leave here. Otherwise all go on, whole, until the next poll.
+/// Every barrier and collective does the same. Put this before a `#[no_poll]` region in which
+/// threads meet, so that they run all of the region or none of it.
 #[macro_export]
 macro_rules! meet {
     (block) => {
-        this_needs_a_cancellable_function!().meet_block()
+        $crate::portable::thread::sync_threads()
     };
     (warp) => {
         $crate::meet!(lanes = u32::MAX)
     };
     (lanes = $mask:expr) => {
-        this_needs_a_cancellable_function!().meet_lanes($mask)
+        $crate::__rt::meet_lanes($mask)
     };
     ($($other:tt)*) => {
         ::core::compile_error!(

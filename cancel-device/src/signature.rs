@@ -2,8 +2,8 @@
 
 use crate::control::MAX_RESULT;
 
-/// Changes whenever the control block or the protocol does.
-pub const PROTOCOL: u32 = 1;
+/// Changes whenever the control block, the marks or the protocol do.
+pub const PROTOCOL: u32 = 2;
 
 /// A type's size and its name without module paths, which differ between crates and targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +54,9 @@ impl TypeTag {
         Self::new::<T>(core::any::type_name::<T>())
     }
 
-    /// A quarter of the name, as a number that fits in a PTX comment.
-    pub const fn quarter(&self, index: usize) -> u128 {
-        u128::from_le_bytes(self.name.as_chunks().0[index])
+    /// Four bytes of the name, as a number that fits in a mark.
+    pub const fn word(&self, index: usize) -> u32 {
+        u32::from_le_bytes(self.name.as_chunks().0[index])
     }
 }
 
@@ -79,22 +79,20 @@ pub mod option {
     pub const BETWEEN_BLOCKS: u32 = 8;
     /// `stop = between_launches`
     pub const BETWEEN_LAUNCHES: u32 = 16;
+    /// Not one that users give: the kernel's own body has a `#[no_poll]` or an `#[on_cut]`.
+    pub const HAS_NO_POLL: u32 = 32;
     /// Either option that lets a launch be resumed.
     pub const RESUMABLE: u32 = REPEATABLE | BETWEEN_BLOCKS;
+    /// Either value of `stop`.
+    pub const RUNS_WHOLE: u32 = BETWEEN_BLOCKS | BETWEEN_LAUNCHES;
 }
 
-/// A comment in the PTX, `// cancel:mark N`, that tells the host's check what holds from there on.
-pub mod mark {
-    /// Some threads may have left.
-    pub const BROKEN: u32 = 0;
-    /// No lane of this warp has been cut.
-    pub const WARP_WHOLE: u32 = 1;
-    /// No thread of this block has been cut.
-    pub const BLOCK_WHOLE: u32 = 2;
-    /// No thread of this launch has been cut.
-    pub const GRID_WHOLE: u32 = 3;
-    /// A poll after the entry.
-    pub const POLL: u32 = 4;
-    /// Progress is reported.
-    pub const PROGRESS: u32 = 5;
+/// Who is cut together at the head of an `#[on_cut]` loop.
+pub mod cut_by {
+    /// The block if each iteration has a barrier, and otherwise each thread.
+    pub const BARRIERS: u32 = 0;
+    /// `thread =>`
+    pub const THREAD: u32 = 1;
+    /// `block =>`
+    pub const BLOCK: u32 = 2;
 }

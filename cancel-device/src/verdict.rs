@@ -6,7 +6,7 @@
 use crate::control::{FailureSite, field};
 use crate::handle::Cancel;
 use crate::stop::Link;
-use crate::{Pod, grid, sys};
+use crate::{Pod, grid, hooks, sys};
 
 /// A value of this type can be the result of a job whose handle is a `Cancel<R>`.
 #[diagnostic::on_unimplemented(
@@ -20,11 +20,23 @@ pub trait ResultOf<R> {}
 impl<R: Pod> ResultOf<R> for R {}
 
 impl<R> Cancel<R> {
+    /// From here to the exit nothing polls, or a cut could tear the record.
+    #[inline(always)]
+    fn begin_verdict<'a>(self) -> Link<'a> {
+        assert!(
+            self.has_job,
+            "`Cancel::NEVER` has no job to finish, fail or abort"
+        );
+        hooks::begin_no_poll();
+        hooks::note_verdict();
+        hooks::link()
+    }
+
     /// What [`finish!`](crate::finish) does.
     #[doc(hidden)]
     #[inline(always)]
     pub fn finish<V: ResultOf<R>>(self, value: V) -> ! {
-        let link = &self.link;
+        let link = self.begin_verdict();
         let host = link.launch.host;
         if claim(link, field!(link.launch.device, DeviceWords.found_claim)) {
             let slot: *mut V = field!(host, HostRecord.verdicts.value);
@@ -38,14 +50,14 @@ impl<R> Cancel<R> {
                 );
             }
         }
-        link.leave()
+        hooks::leave()
     }
 
     /// What [`fail!`](crate::fail) does.
     #[doc(hidden)]
     #[inline(always)]
     pub fn fail(self, code: u32, file: &'static str, line: u32) -> ! {
-        let link = &self.link;
+        let link = self.begin_verdict();
         let host = link.launch.host;
         if claim(link, field!(link.launch.device, DeviceWords.failure_claim)) {
             // SAFETY: the claim gives this thread the place.
@@ -60,14 +72,14 @@ impl<R> Cancel<R> {
                 sys::store_host(field!(host, HostRecord.status.failed), 1);
             }
         }
-        link.leave()
+        hooks::leave()
     }
 
     /// What [`abort!`](crate::abort) does.
     #[doc(hidden)]
     #[inline(always)]
     pub fn abort(self, code: u32, file: &'static str, line: u32) -> ! {
-        let link = &self.link;
+        let link = self.begin_verdict();
         let host = link.launch.host;
         if !claim(link, field!(link.launch.device, DeviceWords.abort_claim)) {
             // Leaving would release barriers, and trapping would tear the winner's record.
@@ -96,23 +108,18 @@ impl<R> Cancel<R> {
 
 /// Stops the job, and tells whether this thread is the first to claim `word`.
 #[inline(always)]
-fn claim(link: &Link, word: *mut u32) -> bool {
-    assert!(
-        link.has_job(),
-        "`Cancel::NEVER` has no job to finish, fail or abort"
-    );
-    let epoch = link.launch.epoch;
-    // SAFETY: see `Link`. The load spares the word a storm of swaps when all threads finish at once.
-    unsafe {
-        let won = sys::load(word) != epoch && sys::swap(word, epoch) != epoch;
-        won && link.publish()
+fn claim(link: Link, word: *mut u32) -> bool {
+    let is_first = link.claim(word);
+    if is_first {
+        link.publish();
     }
+    is_first
 }
 
 /// # Safety
 /// `place` must be valid, and written by no other thread.
 #[inline(always)]
-unsafe fn write_place(link: &Link, place: *mut FailureSite, code: u32, file: &str, line: u32) {
+unsafe fn write_place(link: Link, place: *mut FailureSite, code: u32, file: &str, line: u32) {
     // SAFETY: the caller's promise.
     let place = unsafe { &mut *place };
     place.code = code;

@@ -1,14 +1,13 @@
-//! `#[cancellable]` from end to end: options, analysis, rewrite, and then the function's entry.
+//! `#[cancellable]` from end to end: options, the body's rewrite, and then the function's entry.
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Error, FnArg, ItemFn, Lifetime};
+use syn::{Error, Expr, FnArg, ItemFn, Lifetime, Stmt};
 
-use crate::analysis::Scope;
 use crate::names::{device_crate, has, hygienic, parse_hygienic};
 use crate::options::Options;
-use crate::rewrite::Rewriter;
+use crate::rewrite::{Rewriter, handle_macro};
 use crate::role::{Role, neither, slice_element};
 
 /// Errors do not stop the rewrite, so that each misuse gives one error and no others follow.
@@ -25,89 +24,65 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         Some(Role::Helper(_)) => options.check_for_helper().err(),
         None => None,
     });
-    let parameter = match &role {
-        Some(Role::Helper(parameter)) => parameter.clone(),
-        _ => None,
-    };
-    let is_kernel = matches!(role, Some(Role::Kernel { .. }));
 
-    let scope = Scope::of(&function, parameter.clone());
-    let mut rewriter = Rewriter::new(&rt, &options, &scope, is_kernel);
+    let mut rewriter = Rewriter::new(&rt, &options);
     if function.sig.constness.is_none() {
         rewriter.visit_block_mut(&mut function.block);
     }
-    let binding = rewriter.bind(&hygienic!(__cancel_by_hand));
     let findings = rewriter.findings;
     errors.extend(findings.errors);
-    options.block |= findings.needs_block;
 
     let result = options
         .result
         .as_ref()
         .map_or(hygienic!(()), ToTokens::to_token_stream);
-    let mode = options.mode(&rt);
     let mut items = TokenStream::new();
-    let handle = match (role, &options.handle) {
-        (Some(Role::Kernel { marked }), _) => {
-            let (polls, unless) = (findings.polls, findings.polls_unless);
-            let polls = hygienic!(#polls #(|| !#unless)*);
-            items = register(&function, &rt, &mode, &polls, &result);
+    let handle_type = hygienic!(#device::Cancel<_>);
+    let entry = match role {
+        Some(Role::Kernel { marked }) => {
+            let bits = options.bits(findings.has_no_poll, &rt);
+            items = register(&function, &rt, &bits, findings.may_poll, &result);
             if !marked {
                 let error = neither(&function.sig).into_compile_error();
                 items.extend(hygienic!(#[cfg(target_arch = "nvptx64")] #error));
             }
-            export(&mut function, &rt);
-            hygienic!(#rt::enter::<#result, #mode>(__launch))
+            export(&mut function);
+            hygienic!(let __cancel: #handle_type = #rt::enter::<#result, #bits>();)
         }
-        (_, handle) => {
-            inline(&mut function);
-            handle
-                .as_ref()
-                .map_or(hygienic!(#parameter), ToTokens::to_token_stream)
+        Some(Role::Helper(parameter)) => {
+            let handle = (options.handle.as_ref()).map_or(hygienic!(#parameter), Expr::to_token_stream);
+            hygienic! {
+                let __cancel: #handle_type = #handle;
+                let __no_poll = __cancel.enter_helper();
+            }
         }
+        None => TokenStream::new(),
     };
     let entry = if errors.is_empty() {
-        parse_hygienic!(let __cancel_by_hand: #device::Cancel<_> = #handle;)
+        entry
     } else {
         // rustc says nothing more of what uses a value whose expression is an error.
         let errors = errors.into_iter().map(Error::into_compile_error);
-        parse_hygienic!(let __cancel_by_hand = { #(#errors)* };)
+        hygienic!(let __cancel = { #(#errors)* };)
     };
-    function
-        .block
-        .stmts
-        .splice(..0, [entry].into_iter().chain(binding));
+    let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(0));
+    let first: Vec<Stmt> = parse_hygienic!(#entry #handle_macro);
+    function.block.stmts.splice(..0, first);
     hygienic!(#function #items)
 }
 
-/// Inlined, a helper's handle lies in constant memory and takes no registers.
-fn inline(function: &mut ItemFn) {
-    let decides = |attr| {
-        ["inline", "no_mangle", "export_name"]
-            .iter()
-            .any(|name| has(attr, name))
-    };
-    if !function.attrs.iter().any(decides) {
-        function.attrs.push(parse_hygienic!(#[inline]));
-    }
-}
-
-/// Adds the hidden parameter, and a symbol under which an unchecked launch fails to find it.
-fn export(function: &mut ItemFn, rt: &TokenStream) {
+/// Gives the kernel a symbol under which a launch without a job fails to find it.
+fn export(function: &mut ItemFn) {
     // `cancel_device::control::SYMBOL_SUFFIX`, which this crate cannot import.
     let symbol = format!(
         "{}__cancellable",
         syn::ext::IdentExt::unraw(&function.sig.ident)
     );
-    function
-        .sig
-        .inputs
-        .push(parse_hygienic!(__launch: #rt::Launch));
     function.attrs.retain(|attr| !has(attr, "no_mangle"));
     function.attrs.extend([
         parse_hygienic!(#[cfg_attr(target_arch = "nvptx64", unsafe(export_name = #symbol))]),
         // A `#[kernel]` that runs later adds `no_mangle`, which the name above overrides.
-        parse_hygienic!(#[allow(unused_attributes, clippy::too_many_arguments)]),
+        parse_hygienic!(#[allow(unused_attributes)]),
     ]);
 }
 
@@ -115,8 +90,8 @@ fn export(function: &mut ItemFn, rt: &TokenStream) {
 fn register(
     function: &ItemFn,
     rt: &TokenStream,
-    mode: &TokenStream,
-    polls: &TokenStream,
+    bits: &TokenStream,
+    polls: bool,
     result: &TokenStream,
 ) -> TokenStream {
     struct EraseLifetimes;
@@ -137,7 +112,7 @@ fn register(
         })
     });
     let name = &function.sig.ident;
-    hygienic!(#rt::register_kernel!(#name, #mode, #polls, #result, [#(#params)*]);)
+    hygienic!(#rt::register_kernel!(#name, #bits, #polls, #result, [#(#params)*]);)
 }
 
 #[cfg(test)]
@@ -165,24 +140,6 @@ mod tests {
             level.replace("BODY", &body)
         });
         count(kernel(&nest))
-    }
-
-    #[test]
-    fn a_barrier_under_no_poll_asks_its_own_block_about_cuts() {
-        for (region, asks_block) in [
-            ("#[no_poll] { thread::sync_threads(); }", true),
-            (
-                "let f = #[no_poll] || { work(n); thread::sync_threads() };",
-                true,
-            ),
-            ("#[no_poll] { work(n); } thread::sync_threads();", false),
-        ] {
-            assert_eq!(
-                crate::names::mentions(kernel(region), "BLOCK"),
-                asks_block,
-                "{region}"
-            );
-        }
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! The procedural macros of `cancel-device`. Depend on that crate, not on this one.
 
-mod analysis;
 mod expand;
 mod names;
 mod options;
@@ -15,9 +14,12 @@ use crate::names::hygienic;
 
 /// Makes a kernel, or a helper that it calls, stoppable.
 ///
-/// On a kernel, before or after `#[kernel]`, it polls at the entry and at the heads of `for`,
-/// `while` and `loop`, every few microseconds. Barriers and warp collectives learn to notice a
-/// thread that was cut. On a function with a `Cancel` parameter it does the same but for the entry.
+/// It goes on a kernel, before or after `#[kernel]`. The kernel then polls at its entry, and every
+/// few microseconds in each loop and recursion that it can reach, wherever that was written. Its
+/// barriers and warp collectives notice a thread that was cut.
+///
+/// A helper needs the attribute and a `Cancel` parameter only to use the macros and attributes
+/// below, or for the CPU executor to stop its loops.
 ///
 /// | Option | Meaning |
 /// |---|---|
@@ -32,8 +34,7 @@ use crate::names::hygienic;
 ///
 /// | Within the function | Meaning |
 /// |---|---|
-/// | `#[no_poll]` on a loop, block or closure | Never cut by a poll |
-/// | `#[cancellable]` on a closure | Poll its loops, though it captures nothing else |
+/// | `#[no_poll]` on a loop, block or closure | Nothing that runs in it is cut by a poll |
 /// | `#[on_cut(CODE)]` on a loop | Cut only between iterations, and run `CODE` first |
 #[proc_macro_attribute]
 pub fn cancellable(options: TokenStream, item: TokenStream) -> TokenStream {

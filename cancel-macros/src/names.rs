@@ -40,12 +40,6 @@ pub fn ends_in(path: &syn::Path, name: &str) -> bool {
     path.segments.last().is_some_and(|last| last.ident == name)
 }
 
-/// The path's last name.
-pub fn last_name(path: &syn::Path) -> String {
-    let last = path.segments.last();
-    last.map(|last| last.ident.to_string()).unwrap_or_default()
-}
-
 /// Whether the attribute is `name`, or wraps it as `unsafe(..)` and `cfg_attr(..)` do.
 pub fn has(attr: &syn::Attribute, name: &str) -> bool {
     !attr.path().is_ident("doc") && mentions(attr.to_token_stream(), name)

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Error, Expr, Ident, Result, Stmt, Token, Type};
+use syn::{Error, Expr, ExprLit, Ident, Lit, Result, Stmt, Token, Type};
 
 use crate::names::hygienic;
 
@@ -12,7 +12,7 @@ pub struct Options {
     pub every: Option<Expr>,
     pub result: Option<Type>,
     pub handle: Option<Expr>,
-    pub block: bool,
+    block: bool,
     report: bool,
     repeatable: bool,
     pub stop: Option<Stop>,
@@ -95,15 +95,11 @@ impl Options {
         }
     }
 
-    /// Whether `every = 1` asks for a poll at every head of every loop.
-    pub fn polls_every_head(&self) -> bool {
-        self.every.as_ref().and_then(crate::analysis::integer) == Some(1)
-    }
-
-    /// The kernel's mode, as a constant expression.
-    pub fn mode(&self, rt: &TokenStream) -> TokenStream {
+    /// The kernel's option bits, as a constant expression.
+    pub fn bits(&self, has_no_poll: bool, rt: &TokenStream) -> TokenStream {
         let between_blocks = self.stop == Some(Stop::BetweenBlocks);
         let bits = [
+            (has_no_poll, hygienic!(HAS_NO_POLL)),
             (self.block, hygienic!(BLOCK)),
             (
                 self.report || self.repeatable || between_blocks,
@@ -121,11 +117,21 @@ impl Options {
     }
 }
 
+/// A literal from 1 up that fits a `u32`, or a name, whose value rustc checks.
+fn is_count(expr: &Expr) -> bool {
+    match expr {
+        Expr::Group(inner) => is_count(&inner.expr),
+        Expr::Paren(inner) => is_count(&inner.expr),
+        Expr::Lit(ExprLit {
+            lit: Lit::Int(int), ..
+        }) => int.base10_parse::<u32>().is_ok_and(|n| n > 0),
+        expr => matches!(expr, Expr::Path(_)),
+    }
+}
+
 fn parse_every(input: ParseStream) -> Result<Expr> {
     let every: Expr = input.parse()?;
-    let in_range =
-        crate::analysis::integer(&every).is_some_and(|n| (1..=u32::MAX.into()).contains(&n));
-    if in_range || matches!(crate::analysis::peel(&every), Expr::Path(_)) {
+    if is_count(&every) {
         return Ok(every);
     }
     let message = "`every` is a count of iterations: give a number from 1 up, or a `u32` constant";
@@ -145,23 +151,24 @@ impl Parse for Stop {
 
 /// `#[on_cut(CODE)]`, `#[on_cut(thread => CODE)]` or `#[on_cut(block => CODE)]`.
 pub struct OnCut {
-    /// Whether the whole block is cut at one iteration, if the user said.
-    pub whole_block: Option<bool>,
+    /// The name of the constant in `cut_by` for who is cut at one iteration.
+    pub cut_by: TokenStream,
     pub code: Vec<Stmt>,
 }
 
 impl Parse for OnCut {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut whole_block = None;
+        let mut cut_by = hygienic!(BARRIERS);
         if input.peek(Ident) && input.peek2(Token![=>]) {
             let scope: Ident = input.parse()?;
             input.parse::<Token![=>]>()?;
-            if scope != "block" && scope != "thread" {
-                return Err(Error::new(scope.span(), "use `thread =>` or `block =>`"));
-            }
-            whole_block = Some(scope == "block");
+            cut_by = match scope.to_string().as_str() {
+                "block" => hygienic!(BLOCK),
+                "thread" => hygienic!(THREAD),
+                _ => return Err(Error::new(scope.span(), "use `thread =>` or `block =>`")),
+            };
         }
         let code = syn::Block::parse_within(input)?;
-        Ok(Self { whole_block, code })
+        Ok(Self { cut_by, code })
     }
 }

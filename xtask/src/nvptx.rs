@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cargo_metadata::{MetadataCommand, Package, TargetKind};
 use xshell::Cmd;
 
@@ -115,4 +115,33 @@ fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
         fs::create_dir_all(folder)?;
     }
     Ok(fs::write(path, contents)?)
+}
+
+/// Where `cancel-ptx` keeps the slow path, from the workspace's root.
+const SLOW_PATH: &str = "cancel-ptx/src/slow_path.ptx";
+
+/// What that file should hold: cancel-device's slow path, compiled, without the compiler's comments.
+fn slow_path(workspace: &Workspace) -> Result<String> {
+    let compiled = workspace.ptx_dir().join("slow_path.ptx");
+    compile(workspace, workspace.package("slow-path")?, &compiled)?;
+    let mut text = String::from("// Generated from cancel-ptx/slow-path by `cargo xtask ptx`.\n");
+    for line in fs::read_to_string(compiled)?.lines() {
+        let code = line.split("//").next().unwrap_or_default().trim_end();
+        if !code.is_empty() {
+            text.extend([code, "\n"]);
+        }
+    }
+    Ok(text)
+}
+
+pub fn update_slow_path(workspace: &Workspace) -> Result<()> {
+    write_if_changed(&workspace.root().join(SLOW_PATH), slow_path(workspace)?.as_bytes())
+}
+
+pub fn check_slow_path(workspace: &Workspace) -> Result<()> {
+    ensure!(
+        fs::read_to_string(workspace.root().join(SLOW_PATH))? == slow_path(workspace)?,
+        "{SLOW_PATH} is out of date: run `cargo xtask ptx`"
+    );
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Indices, barriers and fences, as in `cuda_std::thread`.
 
-use crate::grid::{self, Dim};
-use crate::sys;
+use crate::sys::{self, Dim};
+use crate::{grid, hooks};
 
 /// Three coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,19 +66,19 @@ pub use self::index_3d as index_2d;
 /// Waits for all threads of the block.
 #[inline(always)]
 pub fn sync_threads() {
-    sys::user_barrier(None);
+    hooks::barrier(None);
 }
 
 /// As [`sync_threads`]; returns how many threads passed a nonzero value.
 #[inline(always)]
 pub fn sync_threads_count(predicate: u32) -> u32 {
-    sys::user_barrier(Some(predicate != 0))
+    hooks::barrier(Some(predicate != 0))
 }
 
 /// As [`sync_threads`]; returns 1 if all threads passed a nonzero value.
 #[inline(always)]
 pub fn sync_threads_and(predicate: u32) -> u32 {
-    u32::from(sys::user_barrier(Some(predicate == 0)) == 0)
+    u32::from(hooks::barrier(Some(predicate == 0)) == 0)
 }
 
 /// As [`sync_threads`]; returns 1 if any thread passed a nonzero value.

@@ -6,7 +6,7 @@
 
 #![allow(clippy::missing_safety_doc)]
 
-use crate::{Pod, sys};
+use crate::{Pod, hooks, sys};
 
 /// The thread's place in its warp.
 #[inline(always)]
@@ -17,35 +17,40 @@ pub fn lane_id() -> u32 {
 /// Waits for the lanes in `mask`.
 #[inline(always)]
 pub unsafe fn sync_warp(mask: u32) {
-    sys::user_sync_warp(mask);
+    hooks::before_collective(mask);
+    sys::sync_warp(mask);
 }
 
 /// One bit for each lane in `mask` that passed `true`.
 #[inline(always)]
 pub unsafe fn warp_vote_ballot(mask: u32, predicate: bool) -> u32 {
-    sys::user_ballot(mask, predicate)
+    hooks::before_collective(mask);
+    sys::ballot(mask, predicate)
 }
 
 /// Whether any lane in `mask` passed `true`.
 #[inline(always)]
 pub unsafe fn warp_vote_any(mask: u32, predicate: bool) -> bool {
-    sys::user_ballot(mask, predicate) != 0
+    // SAFETY: the caller's promise.
+    unsafe { warp_vote_ballot(mask, predicate) != 0 }
 }
 
 /// Whether all lanes in `mask` passed `true`.
 #[inline(always)]
 pub unsafe fn warp_vote_all(mask: u32, predicate: bool) -> bool {
-    sys::user_ballot(mask, !predicate) == 0
+    // SAFETY: the caller's promise.
+    unsafe { warp_vote_ballot(mask, !predicate) == 0 }
 }
 
 /// The `value` of lane `from` if `in_range`, else the caller's own.
 #[inline(always)]
 fn shuffle<T: Pod>(mask: u32, mut value: T, from: u32, in_range: bool) -> (T, bool) {
     let from = if in_range { from } else { lane_id() };
+    hooks::before_collective(mask);
     for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(4) {
         let mut word = [0; 4];
         word[..bytes.len()].copy_from_slice(bytes);
-        let word = sys::user_shuffle(mask, u32::from_ne_bytes(word), from).to_ne_bytes();
+        let word = sys::shuffle(mask, u32::from_ne_bytes(word), from).to_ne_bytes();
         bytes.copy_from_slice(&word[..bytes.len()]);
     }
     (value, in_range)

@@ -7,8 +7,11 @@
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use crate::grid::Dim;
+pub use self::dim::Dim;
+use crate::control::{BlockWords, Launch};
 
+#[path = "dim.rs"]
+mod dim;
 #[path = "registry.rs"]
 pub mod registry;
 
@@ -37,25 +40,44 @@ pub enum Meeting {
     Shuffle(u32),
 }
 
+/// What `cancel-ptx` would give a thread, in its parameters and registers.
+pub struct Locals {
+    /// [`Launch::NONE`] in a plain kernel.
+    pub launch: Launch,
+    pub block: *mut BlockWords,
+    /// How many loop heads the thread passes between two polls.
+    pub strip: u32,
+    pub counters: Counters,
+}
+
+/// What a thread counts as it runs. All start at zero.
+#[derive(Default)]
+pub struct Counters {
+    pub(crate) no_poll_depth: Cell<u32>,
+    pub(crate) heads_since_poll: Cell<u32>,
+    /// The same for the loops under `every`.
+    pub(crate) counted_heads_since_poll: Cell<u32>,
+    pub(crate) barriers: Cell<u32>,
+}
+
 /// The GPU, as the current thread sees it.
 pub trait Machine {
     /// Performs `access` atomically, and returns the word's earlier value.
     unsafe fn access(&self, word: *mut u32, access: Access) -> u32;
     /// Orders this thread's accesses.
     fn fence(&self);
-    /// The thread's cycle counter, after it has run this many more iterations.
-    fn clock(&self, iterations: u32) -> u32;
     /// A clock that all threads share.
     fn nanos(&self) -> u32;
     fn dim(&self, dim: Dim) -> [u32; 3];
     /// Waits for the others. Returns the count, the ballot, or the `value` of lane `from`.
-    /// A meeting that is not `aware` of cuts is in error if a cut thread is missing from it.
-    fn meet(&self, meeting: Meeting, aware: bool, value: u32, from: u32) -> u32;
-    fn block_word(&self) -> *mut u32;
+    fn meet(&self, meeting: Meeting, value: u32, from: u32) -> u32;
+    /// Whether the thread should act as if all lanes of its warp were with it.
+    fn is_converged(&self) -> bool;
+    fn locals(&self) -> &Locals;
     /// Counts a poll, and tells whether a test wants the job stopped at it.
     fn injects_stop(&self) -> bool;
     /// Lets other threads run.
-    fn breathe(&self);
+    fn give_way(&self);
     /// Ends the thread without running its destructors.
     fn exit(&self) -> !;
     /// Ends the launch.
@@ -78,13 +100,15 @@ pub fn with_machine<T>(machine: &(dyn Machine + 'static), code: impl FnOnce() ->
     code()
 }
 
-fn current<'a>() -> Option<&'a dyn Machine> {
-    // SAFETY: `with_machine` keeps it borrowed, and callers use it only during one primitive.
+/// `None` in plain CPU code.
+#[inline]
+pub(crate) fn current<'a>() -> Option<&'a dyn Machine> {
+    // SAFETY: it lives as long as the GPU thread, and callers use it only during one primitive.
     CURRENT.get().map(|machine| unsafe { &*machine })
 }
 
 #[track_caller]
-fn machine<'a>() -> &'a dyn Machine {
+pub(crate) fn machine<'a>() -> &'a dyn Machine {
     current().expect("GPU code runs on a CPU only in the CPU executor, `cancel_host::cpu`")
 }
 
@@ -109,9 +133,8 @@ accesses! {
     cas_block(old, new) = Cas;
     fetch_add(value) = Add;
     store(value) = Store;
-    store_near(value) = Store;
     store_host(value) = Store;
-    store_block(value) = Store;
+    store_block(value) = Swap;
     add(value) = Add;
     and(value) = And;
     or(value) = Or;
@@ -138,27 +161,19 @@ pub fn fence_block() {
 
 pub use self::{fence_block as fence_device, fence_block as fence_host};
 
-pub fn clock(iterations: u32) -> u32 {
-    machine().clock(iterations)
-}
-
 pub fn nanos() -> u32 {
     machine().nanos()
 }
 
-/// Each block has an SM to itself.
-pub fn sm() -> u32 {
-    crate::grid::block_number()
-}
+pub use self::nanos as clock;
 
 pub fn dim(dim: Dim) -> [u32; 3] {
     machine().dim(dim)
 }
 
-pub use self::dim as dim_now;
-
 pub fn lane() -> u32 {
-    crate::grid::thread_number() % 32
+    let ([x, y, z], [width, height, _]) = (dim(Dim::Thread), dim(Dim::BlockSize));
+    (x + width * (y + height * z)) % 32
 }
 
 pub fn lanes_below() -> u32 {
@@ -170,44 +185,36 @@ pub fn active_lanes() -> u32 {
     1 << lane()
 }
 
-pub fn as_warp(answer: bool) -> bool {
-    ballot(u32::MAX, answer) != 0
+pub fn is_converged() -> bool {
+    machine().is_converged()
+}
+
+/// The lanes take their turns, so they vote.
+pub fn entry_answer(answer: bool) -> (bool, bool) {
+    (ballot(u32::MAX, answer) != 0, true)
 }
 
 pub fn ballot(mask: u32, vote: bool) -> u32 {
-    machine().meet(Meeting::Ballot(mask), true, vote.into(), 0)
+    machine().meet(Meeting::Ballot(mask), vote.into(), 0)
+}
+
+pub fn shuffle(mask: u32, value: u32, from: u32) -> u32 {
+    machine().meet(Meeting::Shuffle(mask), value, from)
+}
+
+pub fn sync_warp(mask: u32) {
+    ballot(mask, true);
+}
+
+pub fn barrier() {
+    machine().meet(Meeting::Barrier { counts: false }, 0, 0);
 }
 
 pub fn barrier_count(vote: bool) -> u32 {
-    machine().meet(Meeting::Barrier { counts: true }, true, vote.into(), 0)
+    machine().meet(Meeting::Barrier { counts: true }, vote.into(), 0)
 }
 
-pub fn barrier_settled() {
-    user_barrier(None);
-}
-
-pub fn user_barrier(vote: Option<bool>) -> u32 {
-    let barrier = Meeting::Barrier {
-        counts: vote.is_some(),
-    };
-    machine().meet(barrier, false, (vote == Some(true)).into(), 0)
-}
-
-pub fn user_ballot(mask: u32, vote: bool) -> u32 {
-    machine().meet(Meeting::Ballot(mask), false, vote.into(), 0)
-}
-
-pub fn user_shuffle(mask: u32, value: u32, from: u32) -> u32 {
-    machine().meet(Meeting::Shuffle(mask), false, value, from)
-}
-
-pub fn user_sync_warp(mask: u32) {
-    user_ballot(mask, true);
-}
-
-pub fn block_word() -> *mut u32 {
-    machine().block_word()
-}
+pub use self::barrier_count as barrier_count_unaligned;
 
 pub fn exit() -> ! {
     machine().exit()
@@ -221,25 +228,11 @@ pub fn injects_stop() -> bool {
     machine().injects_stop()
 }
 
-/// Also called by helpers that run as plain CPU code, with no machine.
-#[inline]
-pub fn breathe() {
-    if let Some(machine) = current() {
-        machine.breathe();
-    }
+pub fn give_way() {
+    machine().give_way();
 }
 
-pub use self::breathe as sleep;
+pub use self::give_way as sleep;
 
-// These write hints into the PTX, and there is none here.
+/// A hint for ptxas, of which there is no need here.
 pub fn keep_rolled() {}
-pub fn rarely() {}
-
-pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
-    pointer
-}
-pub fn mark<const MARK: u32>() {}
-pub fn declare<R, const OPTIONS: u32>() {
-    // Checks the size of `R` at compile time.
-    let _ = const { crate::signature::TypeTag::new::<R>("") };
-}

@@ -1,15 +1,16 @@
 //! The primitives on a GPU, in inline PTX: rustc_codegen_nvvm turns `core`'s atomic loads into
 //! read-modify-writes and rejects its fences.
 //!
-//! Comments that start with `cancel:` are read by the host when it loads the PTX. A function
-//! that takes a pointer is safe to call if that points to a live, aligned word of its kind.
+//! A function that takes a pointer is safe to call if that points to a live, aligned word of its kind.
 
 #![allow(clippy::missing_safety_doc)]
 
 use core::arch::asm;
 
-pub use crate::grid::Dim;
-use crate::signature::{PROTOCOL, TypeTag};
+pub use self::dim::Dim;
+
+#[path = "dim.rs"]
+mod dim;
 
 /// An instruction that touches no memory of the caller's.
 macro_rules! ptx {
@@ -68,7 +69,6 @@ reads! {
 
 writes! {
     store = "st.relaxed.gpu.global.u32 [{}], {};";
-    store_near = "st.relaxed.cta.global.u32 [{}], {};";
     store_host = "st.relaxed.sys.global.u32 [{}], {};";
     store_block = "{{ .reg .b32 old; atom.relaxed.cta.exch.b32 old, [{}], {}; }}";
     add = "red.relaxed.gpu.global.add.u32 [{}], {};";
@@ -127,9 +127,9 @@ pub fn fence_host() {
     ptx!("fence.sc.sys;");
 }
 
-/// The SM's cycle counter. Only the CPU executor needs to know how many iterations have run.
+/// The SM's cycle counter.
 #[inline(always)]
-pub fn clock(_iterations: u32) -> u32 {
+pub fn clock() -> u32 {
     ptx_value!("mov.u32 {}, %clock;")
 }
 
@@ -139,48 +139,33 @@ pub fn nanos() -> u32 {
     ptx_value!("mov.u32 {}, %globaltimer_lo;")
 }
 
-/// The SM that the thread is on for now.
-#[inline(always)]
-pub fn sm() -> u32 {
-    ptx_value!("mov.u32 {}, %smid;")
-}
-
 #[inline(always)]
 pub fn sleep() {
     ptx!("nanosleep.u32 1000;");
 }
 
-macro_rules! dim {
-    ($dim:expr, $($options:tt)*) => {{
-        macro_rules! read {
-            ($register:literal) => { [read!($register, "x"), read!($register, "y"), read!($register, "z")] };
-            ($register:literal, $axis:literal) => {{
-                let value;
-                // SAFETY: it reads a register that never changes.
-                unsafe {
-                    asm!(concat!("mov.u32 {}, %", $register, ".", $axis, ";"), out(reg32) value, options($($options)*));
-                }
-                value
-            }};
-        }
-        match $dim {
-            Dim::Thread => read!("tid"),
-            Dim::Block => read!("ctaid"),
-            Dim::BlockSize => read!("ntid"),
-            Dim::GridSize => read!("nctaid"),
-        }
-    }};
-}
-
 #[inline(always)]
 pub fn dim(dim: Dim) -> [u32; 3] {
-    dim!(dim, pure, nomem, nostack)
-}
-
-/// As [`dim`], but never hoisted out of a cold path, where it would hold registers.
-#[inline(always)]
-pub fn dim_now(dim: Dim) -> [u32; 3] {
-    dim!(dim, nostack)
+    macro_rules! read {
+        ($register:literal) => { [read!($register, "x"), read!($register, "y"), read!($register, "z")] };
+        ($register:literal, $axis:literal) => {{
+            let value;
+            // SAFETY: it reads a register that never changes.
+            unsafe {
+                asm!(
+                    concat!("mov.u32 {}, %", $register, ".", $axis, ";"),
+                    out(reg32) value, options(pure, nomem, nostack),
+                );
+            }
+            value
+        }};
+    }
+    match dim {
+        Dim::Thread => read!("tid"),
+        Dim::Block => read!("ctaid"),
+        Dim::BlockSize => read!("ntid"),
+        Dim::GridSize => read!("nctaid"),
+    }
 }
 
 #[inline(always)]
@@ -198,26 +183,26 @@ pub fn active_lanes() -> u32 {
     ptx_value!("activemask.b32 {};")
 }
 
-/// Makes an answer at the kernel's entry the same for the whole warp. Here it is already: a warp
-/// starts converged, and its lanes get one value from one load.
+/// Whether all 32 lanes of the warp are here.
 #[inline(always)]
-pub fn as_warp(answer: bool) -> bool {
-    answer
+pub fn is_converged() -> bool {
+    active_lanes() == u32::MAX
 }
 
-/// An instruction that takes `$vote` as the predicate `p`. `$note` follows it in the PTX.
+/// A lane's answer at the kernel's entry, and whether every lane of its warp has the same.
+#[inline(always)]
+pub fn entry_answer(answer: bool) -> (bool, bool) {
+    let ([x, y, z], [width, height, depth]) = (dim(Dim::Thread), dim(Dim::BlockSize));
+    let before = (x + width * (y + height * z)) & !31;
+    let lanes = (width * height * depth - before).min(32);
+    (answer, ballot(active_lanes(), answer).count_ones() == lanes)
+}
+
+/// An instruction that takes `$vote` as the predicate `p`.
 macro_rules! voting {
-    (ballot, $note:literal, $vote:expr, $mask:expr) => {
-        voting!("vote.sync.ballot.b32 {0}, p, {2};", $note, $vote, $mask)
-    };
-    // Aligned, as the barrier that it stands in for. ptxas gives a diverged warp its own copy of
-    // an unaligned one, which compute-sanitizer reports as an error.
-    (barrier, $note:literal, $vote:expr) => {
-        voting!("bar.red.popc.u32 {0}, 0, p;", $note, $vote)
-    };
-    ($instruction:literal, $note:literal, $vote:expr $(, $input:expr)?) => {
+    ($instruction:literal, $vote:expr $(, $input:expr)?) => {
         ptx_value!(
-            concat!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; ", $instruction, " }}", $note),
+            concat!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; ", $instruction, " }}"),
             u32::from($vote) $(, $input)?
         )
     };
@@ -225,44 +210,35 @@ macro_rules! voting {
 
 #[inline(always)]
 pub fn ballot(mask: u32, vote: bool) -> u32 {
-    voting!(ballot, " // cancel:own", vote, mask)
+    voting!("vote.sync.ballot.b32 {0}, p, {2};", vote, mask)
 }
 
+/// The `value` of lane `from`.
 #[inline(always)]
-pub fn barrier_count(vote: bool) -> u32 {
-    voting!(barrier, " // cancel:own", vote)
-}
-
-#[inline(always)]
-pub fn barrier_settled() {
-    ptx!("bar.sync 0; // cancel:own");
-}
-
-/// A barrier of the user's own, which knows nothing of cuts.
-#[inline(always)]
-pub fn user_barrier(vote: Option<bool>) -> u32 {
-    let Some(vote) = vote else {
-        ptx!("bar.sync 0;");
-        return 0;
-    };
-    voting!(barrier, "", vote)
-}
-
-/// A vote of the user's own.
-#[inline(always)]
-pub fn user_ballot(mask: u32, vote: bool) -> u32 {
-    voting!(ballot, "", vote, mask)
-}
-
-/// A shuffle of the user's own: the `value` of lane `from`.
-#[inline(always)]
-pub fn user_shuffle(mask: u32, value: u32, from: u32) -> u32 {
+pub fn shuffle(mask: u32, value: u32, from: u32) -> u32 {
     ptx_value!("shfl.sync.idx.b32 {}, {}, {}, 31, {};", value, from, mask)
 }
 
 #[inline(always)]
-pub fn user_sync_warp(mask: u32) {
+pub fn sync_warp(mask: u32) {
     ptx!("bar.warp.sync {};", in(reg32) mask);
+}
+
+#[inline(always)]
+pub fn barrier() {
+    ptx!("bar.sync 0;");
+}
+
+/// A barrier that counts the votes. All lanes of a warp must come to the same one.
+#[inline(always)]
+pub fn barrier_count(vote: bool) -> u32 {
+    voting!("bar.red.popc.u32 {0}, 0, p;", vote)
+}
+
+/// As [`barrier_count`], for lanes that may come from different places.
+#[inline(always)]
+pub fn barrier_count_unaligned(vote: bool) -> u32 {
+    voting!("barrier.red.popc.u32 {0}, 0, p;", vote)
 }
 
 /// Declares room for a `T` in shared memory. Each copy of this call declares another.
@@ -278,19 +254,10 @@ pub fn shared<T>() -> *mut T {
     address as *mut T
 }
 
-/// A word that the block shares. Called once, at the kernel's entry.
-#[inline(always)]
-pub fn block_word() -> *mut u32 {
-    let word = shared::<u32>();
-    // SAFETY: no generic address of shared memory is null.
-    unsafe { core::hint::assert_unchecked(!word.is_null()) };
-    word
-}
-
 #[inline(always)]
 pub fn exit() -> ! {
     // SAFETY: it ends the thread, and nothing of the thread's is used afterwards.
-    unsafe { asm!("exit; // cancel:own", options(noreturn, nostack)) }
+    unsafe { asm!("exit;", options(noreturn, nostack)) }
 }
 
 #[inline(always)]
@@ -299,49 +266,10 @@ pub fn trap() -> ! {
     unsafe { asm!("trap;", options(noreturn, nostack)) }
 }
 
-/// The same pointer. What is computed from the result stays in its cold path, and holds no
-/// registers in the loop around it.
-#[inline(always)]
-pub fn unhoisted<T>(pointer: *mut T) -> *mut T {
-    let same: u64;
-    ptx!("mov.u64 {}, {};", out(reg64) same, in(reg64) pointer as u64);
-    same as *mut T
-}
-
-/// Moves the code that follows out of the way of the loop around it.
-#[inline(always)]
-#[allow(clippy::incompatible_msrv, reason = "a feature gate covers it")]
-pub fn rarely() {
-    core::hint::cold_path();
-}
-
 /// Keeps a cold loop from being unrolled.
 #[inline(always)]
 pub fn keep_rolled() {
     ptx!(".pragma \"nounroll\";");
-}
-
-#[inline(always)]
-pub fn mark<const MARK: u32>() {
-    ptx!("// cancel:mark {}", const MARK);
-}
-
-/// Writes the kernel's signature into its PTX.
-#[inline(always)]
-pub fn declare<R, const OPTIONS: u32>() {
-    const fn tag<R>() -> TypeTag {
-        TypeTag::new::<R>(core::any::type_name::<R>())
-    }
-    ptx!(
-        "// cancel:entry {} {} {} {} {} {} {}",
-        const PROTOCOL,
-        const OPTIONS,
-        const size_of::<R>(),
-        const tag::<R>().quarter(0),
-        const tag::<R>().quarter(1),
-        const tag::<R>().quarter(2),
-        const tag::<R>().quarter(3)
-    );
 }
 
 /// Only the CPU executor injects stops.
@@ -352,7 +280,7 @@ pub fn injects_stop() -> bool {
 
 /// Only the CPU executor needs a spinning thread to give way.
 #[inline(always)]
-pub fn breathe() {}
+pub fn give_way() {}
 
 /// Only the CPU executor needs a list of kernels.
 #[doc(hidden)]

@@ -2,7 +2,6 @@
 
 pub use inventory;
 
-use crate::control::Launch;
 use crate::signature::TypeTag;
 
 /// A `#[cancellable]` kernel.
@@ -16,7 +15,7 @@ pub struct Entry {
     /// The size of each parameter. A slice is two.
     pub params: &'static [usize],
     /// Runs one thread. The arguments must be valid for the kernel.
-    pub run: unsafe fn(&mut Args<'_>, Launch),
+    pub run: unsafe fn(&mut Args<'_>),
 }
 
 /// An `#[address_space(shared)]` static.
@@ -69,7 +68,7 @@ macro_rules! __register_kernel {
                 params: &[$($(::core::mem::size_of::<$size>(),)+)*],
                 // SAFETY: the executor passes on its caller's promise about the arguments.
                 #[allow(unused_unsafe, unused_variables, deprecated)]
-                run: |args, launch| unsafe { $name($(args.$take(),)* launch) },
+                run: |args| unsafe { $name($(args.$take()),*) },
             }
         }
     };

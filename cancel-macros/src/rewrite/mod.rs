@@ -1,16 +1,13 @@
 //! Walks a function's body and rewrites it. The generated code only calls into `cancel-device`.
 
-mod closures;
-mod cooperation;
 mod loops;
-mod on_cut;
-mod shapes;
+mod wrap;
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Error, Expr, Stmt};
+use syn::{Attribute, Error, Expr, ExprClosure, Stmt};
 
-use crate::analysis::{Scope, first_use_of_handle};
+use self::wrap::{attributes, prepend};
 use crate::names::{ends_in, has, hygienic, parse_hygienic};
 use crate::options::Options;
 
@@ -18,100 +15,63 @@ pub struct Rewriter<'a> {
     /// The path of `cancel_device::__rt`.
     rt: &'a TokenStream,
     options: &'a Options,
-    scope: &'a Scope,
-    is_kernel: bool,
     place: Place,
-    /// How many labels have been made up. Each is new, or rustc would warn of shadowing.
-    labels: u32,
     pub findings: Findings,
 }
 
 /// What holds where the walk is.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy)]
 struct Place {
-    /// Loops do not poll.
-    muted: bool,
-    /// They are muted by an `#[on_cut]` around them, and may have one of their own.
-    saving: bool,
-    /// A loop around this one polls.
-    nested: bool,
-    /// A loop or block around this place has a handle of its own.
-    rebound: bool,
-    in_unsafe: bool,
-    /// Within a `let`, whose closures may be called anywhere.
-    in_let: bool,
-    /// Within one of several branches, whose barriers may pair up with the others'.
-    forked: bool,
-    /// If this is true at run time, no thread has been cut since the block last met.
-    settled: Option<TokenStream>,
+    polling: Polling,
+    /// How many `#[no_poll]` regions and `#[on_cut]` loops of this function are around it.
+    no_poll_depth: u32,
+    in_loop: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Polling {
+    AllLoops,
+    /// Within an `#[on_cut]` loop.
+    OnCutLoops,
+    /// Under `#[no_poll]` or `stop`.
+    NoLoops,
 }
 
 #[derive(Default)]
 pub struct Findings {
     pub errors: Vec<Error>,
-    /// Something may poll after the entry.
-    pub polls: bool,
-    /// Something does, too, unless all of these constants are true.
-    pub polls_unless: Vec<TokenStream>,
-    /// An `#[on_cut]` or a `#[no_poll]` relies on the `block` option.
-    pub needs_block: bool,
+    /// There is a loop that polls, or a macro, which may.
+    pub may_poll: bool,
+    pub has_no_poll: bool,
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(
-        rt: &'a TokenStream,
-        options: &'a Options,
-        scope: &'a Scope,
-        is_kernel: bool,
-    ) -> Self {
-        let muted = options.stop.is_some();
-        let place = Place {
-            muted,
-            in_unsafe: scope.is_unsafe,
-            ..Place::default()
-        };
-        let findings = Findings {
-            polls: !muted && scope.facts.lends,
-            ..Findings::default()
+    pub fn new(rt: &'a TokenStream, options: &'a Options) -> Self {
+        let polling = match options.stop {
+            Some(_) => Polling::NoLoops,
+            None => Polling::AllLoops,
         };
         Self {
             rt,
             options,
-            scope,
-            is_kernel,
-            place,
-            labels: 0,
-            findings,
+            place: Place {
+                polling,
+                no_poll_depth: 0,
+                in_loop: false,
+            },
+            findings: Findings::default(),
         }
     }
 
-    /// Statements that make `handle` the one that the rest of their block uses.
-    pub fn bind(&self, handle: &TokenStream) -> Vec<Stmt> {
-        let parameter = self.scope.sole_handle().into_iter();
-        let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(__cancel_by_hand));
-        parse_hygienic! {
-            let __cancel = #handle;
-            #(#[allow(unused_variables)] let #parameter = __cancel;)*
-            #handle_macro
-        }
-    }
-
-    fn within<T>(
-        &mut self,
-        change: impl FnOnce(&mut Place),
-        walk: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let outer = self.place.clone();
-        change(&mut self.place);
-        let result = walk(self);
+    fn within(&mut self, place: Place, walk: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.place, place);
+        walk(self);
         self.place = outer;
-        result
     }
 
     fn error(&mut self, tokens: impl quote::ToTokens, message: &str) {
-        self.findings
-            .errors
-            .push(Error::new_spanned(tokens, message));
+        let error = Error::new_spanned(tokens, message);
+        self.findings.errors.push(error);
     }
 
     /// Takes off an attribute that has no options, and tells whether it was there.
@@ -128,30 +88,56 @@ impl<'a> Rewriter<'a> {
         true
     }
 
-    /// Where threads meet under `#[no_poll]`, only a cut in their own block may make them leave.
-    fn shield_meetings(&mut self, unpolled: &Expr) {
-        let meets = self.scope.facts_of_expr(unpolled).meets;
-        self.findings.needs_block |= meets && self.options.stop.is_none();
+    /// Makes `expr` a region that does not poll for as long as the value of `guard` lives. `walk`
+    /// rewrites what is in it.
+    fn region(
+        &mut self,
+        expr: &mut Expr,
+        polling: Polling,
+        guard: TokenStream,
+        walk: impl FnOnce(&mut Self, &mut Expr),
+    ) {
+        self.findings.has_no_poll = true;
+        let no_poll_depth = self.place.no_poll_depth + 1;
+        let inside = Place {
+            polling,
+            no_poll_depth,
+            ..self.place
+        };
+        self.within(inside, |this| walk(this, expr));
+        let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(#no_poll_depth));
+        prepend(expr, parse_hygienic!(#guard #handle_macro));
     }
 
-    /// Rewrites a loop or block under `#[no_poll]`.
     fn no_poll(&mut self, expr: &mut Expr) {
-        self.shield_meetings(expr);
-        self.within(
-            |place| (place.muted, place.saving, place.rebound) = (true, false, true),
-            |this| this.visit_expr_mut(expr),
-        );
-        shapes::prepend(expr, self.bind(&hygienic!(__cancel.muted())));
+        let rt = self.rt;
+        let guard = hygienic!(let __no_poll = #rt::NoPoll::begin(););
+        self.region(expr, Polling::NoLoops, guard, Self::visit_expr_mut);
+    }
+
+    fn closure(&mut self, closure: &mut ExprClosure) {
+        // A closure is part of its function, so the attribute on it says what holds anyway.
+        self.take_marker(&mut closure.attrs, "cancellable");
+        let is_region = self.take_marker(&mut closure.attrs, "no_poll");
+        self.visit_attributes_mut(&mut closure.attrs);
+        let inside = Place {
+            in_loop: false,
+            ..self.place
+        };
+        self.within(inside, |this| match is_region {
+            true => this.no_poll(&mut closure.body),
+            false => this.visit_expr_mut(&mut closure.body),
+        });
     }
 }
 
-/// Defines the macro through which `finish!` and the others find `handle`, and `poll!` `by_hand`.
-fn handle_macro(handle: &TokenStream, by_hand: &TokenStream) -> Stmt {
+/// Defines the macro through which `finish!` and the others find the handle, and `poll!` its depth.
+pub fn handle_macro(handle: &TokenStream, no_poll_depth: &TokenStream) -> Stmt {
     parse_hygienic! {
         #[allow(unused_macros)]
         macro_rules! this_needs_a_cancellable_function {
             () => { #handle };
-            (by_hand) => { #by_hand };
+            (no_poll_depth) => { #no_poll_depth };
         }
     }
 }
@@ -161,32 +147,15 @@ fn take_attribute(attrs: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
     Some(attrs.remove(at))
 }
 
-/// The attributes of the expressions that ours may stand on.
-fn attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
-    Some(match expr {
-        Expr::ForLoop(expr) => &mut expr.attrs,
-        Expr::While(expr) => &mut expr.attrs,
-        Expr::Loop(expr) => &mut expr.attrs,
-        Expr::Block(expr) => &mut expr.attrs,
-        Expr::Unsafe(expr) => &mut expr.attrs,
-        Expr::Closure(expr) => &mut expr.attrs,
-        Expr::Call(expr) => &mut expr.attrs,
-        Expr::Macro(expr) => &mut expr.attrs,
-        _ => return None,
-    })
-}
-
 impl VisitMut for Rewriter<'_> {
     /// Items are left alone. They see our local macro, but cannot reach the handle that it names.
     fn visit_item_mut(&mut self, item: &mut syn::Item) {
-        let syn::Item::Fn(function) = item else {
-            return;
-        };
-        let is_marked = function.attrs.iter().any(|attr| has(attr, "cancellable"));
-        if !is_marked && let Some(mac) = first_use_of_handle(&function.block) {
+        if let syn::Item::Fn(function) = item
+            && !function.attrs.iter().any(|attr| has(attr, "cancellable"))
+        {
             let message = "this function has no handle: give it `#[cancellable]` and a parameter \
                            `cancel: Cancel`, or make it a closure";
-            let error = Error::new_spanned(mac, message).into_compile_error();
+            let error = Error::new(function.sig.ident.span(), message).into_compile_error();
             function.block.stmts.insert(0, handle_macro(&error, &error));
         }
     }
@@ -217,15 +186,13 @@ impl VisitMut for Rewriter<'_> {
         }
     }
 
-    fn visit_block_mut(&mut self, block: &mut Block) {
-        self.statements(block);
-    }
-
-    fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        self.within(
-            |place| place.in_let = true,
-            |this| visit_mut::visit_local_mut(this, local),
-        );
+    fn visit_macro_mut(&mut self, mac: &mut syn::Macro) {
+        if self.options.stop.is_none() {
+            self.findings.may_poll = true;
+        } else if ends_in(&mac.path, "poll") {
+            let message = "under `stop`, a running block is never cut: remove this poll, or the option";
+            self.error(mac, message);
+        }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
@@ -235,26 +202,11 @@ impl VisitMut for Rewriter<'_> {
         if attributes(expr).is_some_and(|attrs| self.take_marker(attrs, "no_poll")) {
             return self.no_poll(expr);
         }
-        let descend = |this: &mut Self, expr: &mut Expr| visit_mut::visit_expr_mut(this, expr);
         match expr {
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => self.looped(expr),
-            Expr::Call(_) | Expr::Macro(_) => {
-                descend(self, expr);
-                self.cooperate(expr);
-            }
-            Expr::Match(_)
-            | Expr::If(syn::ExprIf {
-                else_branch: Some(_),
-                ..
-            }) => {
-                self.within(|place| place.forked = true, |this| descend(this, expr));
-            }
-            Expr::Unsafe(_) => {
-                self.within(|place| place.in_unsafe = true, |this| descend(this, expr))
-            }
             Expr::Repeat(array) => self.visit_expr_mut(&mut array.expr),
             Expr::Const(_) | Expr::Async(_) => {}
-            _ => descend(self, expr),
+            _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
 }

@@ -11,6 +11,7 @@ const HOST: &[&str] = &["cancel-host"];
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     workspace.cargo(["fmt", "--all", "--check"]).run()?;
+    nvptx::check_slow_path(workspace)?;
     // Feature `gpu` embeds the PTX.
     nvptx::build_all(workspace)?;
     let stub = workspace.tools.driver_stub()?;

@@ -21,6 +21,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     if let (Some(manifest), Some(output)) = (&args.manifest_path, &args.output) {
         return nvptx::compile_at(workspace, manifest, output);
     }
+    nvptx::update_slow_path(workspace)?;
     nvptx::build_all(workspace)?;
     eprintln!("The PTX is in {}", workspace.ptx_dir().display());
     Ok(())

@@ -1,0 +1,227 @@
+//! Finishes a whole module.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cancel_device::control::{Launch, SYMBOL_SUFFIX};
+use cancel_device::signature::TypeTag;
+
+use crate::analyse::calls::Calls;
+use crate::ir::{Header, Mark, PREFIX};
+use crate::parse::{Definition, Module};
+use crate::program::{Finding, KERNEL, Program};
+use crate::signature::{self, Signature};
+use crate::slow_path::{LAUNCH, Routine};
+use crate::{Cause, Error, LARGEST_MODULE, Problem, Refusal, hash, output, passes, verify};
+
+/// The most bytes of parameters that a kernel may have, before PTX 8.1 and from then on.
+const PARAMETER_LIMITS: [(u64, (u32, u32)); 2] = [(4096, (0, 0)), (32764, (8, 1))];
+
+/// A module whose kernels have their polls, and have been verified.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    text: String,
+    hash_symbol: String,
+    kernels: BTreeMap<String, Result<Kernel, Refusal>>,
+    plain_kernels: BTreeSet<String>,
+    unfinished: Option<String>,
+}
+
+/// A `#[cancellable]` kernel that can be stopped safely.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// Whether it polls after its entry. If not, nothing in it is long, or the user exempted that.
+    pub polls: bool,
+    /// Whether it has a `progress!`.
+    pub reports_progress: bool,
+    /// Whether it has a `finish!`, `fail!` or `abort!`.
+    pub has_verdict: bool,
+    /// The size of each of its own parameters.
+    pub params: Vec<usize>,
+    #[doc(hidden)]
+    pub options: u32,
+    #[doc(hidden)]
+    pub result: TypeTag,
+    /// Where a limit on its registers would go, if it may need one.
+    limit_at: Option<usize>,
+}
+
+/// Finishes every `#[cancellable]` kernel of the module, and leaves the rest of it as it is. A module
+/// that is finished already is only verified.
+///
+/// It is an error only if the module as a whole is at fault. A kernel that is refused does not
+/// affect the others.
+pub fn finish(ptx: &str) -> Result<Finished, Error> {
+    if ptx.len() > LARGEST_MODULE {
+        return Err(Error::TooLarge(ptx.len()));
+    }
+    let module = Module::parse(ptx)?;
+    if let Some(symbol) = module.reserved_names.iter().find(|name| name.starts_with(hash::STEM)) {
+        let before = module.text.rfind(symbol).and_then(|at| module.text[..at].rfind(".visible"));
+        if before.is_none_or(|end| hash::symbol(&module.text[..end]) != *symbol) {
+            return Err(Error::Stale);
+        }
+        return read(module.text.into(), symbol.to_string(), BTreeMap::new());
+    }
+    if let Some(name) = module.reserved_names.iter().min() {
+        return Err(Error::ReservedName(name.to_string()));
+    }
+
+    let (mut rewritten, mut refusals, mut version) = (Vec::new(), BTreeMap::new(), (0, 0));
+    for (number, (name, definition)) in annotated(&module).enumerate() {
+        match rewrite(&module, definition, number) {
+            Ok((kernel, needed)) => {
+                version = version.max(needed);
+                rewritten.push((definition.span.clone(), kernel));
+            }
+            Err(findings) => _ = refusals.insert(name.into(), refusal(&module, name, findings)),
+        }
+    }
+    let mut text = output::assemble(&module, rewritten, version);
+    let symbol = hash::symbol(&text);
+    text.extend([hash::DECLARATION, &symbol, ";\n"]);
+    let mut finished = read(text, symbol, refusals)?;
+
+    let may_need_limit = |definition: &Definition| {
+        let name = definition.header.name.strip_suffix(SYMBOL_SUFFIX);
+        name.and_then(|name| finished.kernels[name].as_ref().ok()?.limit_at).is_some()
+    };
+    let kernels = module.definitions.iter().filter(|it| it.header.is_kernel);
+    let (kept, dropped): (Vec<_>, Vec<_>) = kernels.partition(|it| may_need_limit(it));
+    let edits = dropped.into_iter().map(|it| (it.span.clone(), String::new()));
+    finished.unfinished = (!kept.is_empty()).then(|| output::edited(module.text, edits.collect()));
+    Ok(finished)
+}
+
+/// The annotated kernels, with their names in the source.
+fn annotated<'m>(module: &'m Module) -> impl Iterator<Item = (&'m str, &'m Definition)> {
+    let kernels = module.definitions.iter().filter(|it| it.header.is_kernel);
+    kernels.filter_map(|it| Some((it.header.name.strip_suffix(SYMBOL_SUFFIX)?, it)))
+}
+
+fn read_program(module: &Module, kernel: &Definition) -> Result<(Program, Signature), Vec<Finding>> {
+    let program = Program::read(module, &kernel.header.name)?;
+    let signature = signature::read(program.kernel()).map_err(|it| vec![it])?;
+    Ok((program, signature))
+}
+
+/// Also gives the version of PTX that its parameters need.
+fn rewrite(module: &Module, kernel: &Definition, number: usize) -> Result<(passes::Rewritten, (u32, u32)), Vec<Finding>> {
+    let (program, signature) = read_program(module, kernel)?;
+    let params = kernel.header.params.iter();
+    let taken = params.fold(0, |end: u64, it| end.next_multiple_of(it.align).saturating_add(it.bytes).min(1 << 40));
+    let needed = size_of::<Launch>() as u64;
+    let Some((_, version)) = PARAMETER_LIMITS.into_iter().find(|&(limit, _)| taken.next_multiple_of(8) + needed <= limit) else {
+        let cause = Cause::NoRoomForParameter { taken, needed, limit: PARAMETER_LIMITS[1].0 };
+        return Err(vec![Finding::new(cause, program.kernel(), None)]);
+    };
+    Ok((passes::rewrite(program, signature.options, number)?, version))
+}
+
+/// Verifies a finished module. `refusals` has the reasons for kernels that were left unfinished.
+fn read(text: String, hash_symbol: String, mut refusals: BTreeMap<String, Refusal>) -> Result<Finished, Error> {
+    let module = Module::parse(&text)?;
+    let kernels = annotated(&module).map(|(name, definition)| {
+        let kernel = match refusals.remove(name) {
+            Some(refusal) => Err(refusal),
+            None => verified(&module, definition).map_err(|findings| refusal(&module, name, findings)),
+        };
+        (name.to_string(), kernel)
+    });
+    let kernels = kernels.collect();
+    let plain = module.definitions.iter().map(|it| &it.header).filter(|it| it.is_kernel && !it.name.ends_with(SYMBOL_SUFFIX));
+    let plain_kernels = plain.map(|header| header.name.to_string()).collect();
+    Ok(Finished { text, hash_symbol, kernels, plain_kernels, unfinished: None })
+}
+
+fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Finding>> {
+    let Header { name, params, directives, .. } = &definition.header;
+    let (mut program, Signature { options, result }) = read_program(module, definition)?;
+    let Some((_, own_params)) = params.split_last().filter(|(last, _)| &*last.name == LAUNCH) else {
+        // It was refused when the module was finished, and trying again tells why.
+        let again = rewrite(module, definition, 0).err();
+        return Err(again.unwrap_or_else(|| vec![Finding::new(Cause::OtherVersion, program.kernel(), None)]));
+    };
+    verify::verify(&mut program, options)?;
+    let calls = Calls::new(&program);
+    let calls_any = |wanted: fn(Routine) -> bool| calls.any(&program, |it| it.routine().is_some_and(wanted))[KERNEL];
+    let has_mark = |mark| calls.any(&program, |it| it.as_mark() == Some(mark))[KERNEL];
+    // At the entry no register is in use yet, so the slow path takes none there.
+    let takes_registers = calls_any(|routine| routine >= Routine::Gate);
+    Ok(Kernel {
+        symbol: name.to_string(),
+        polls: calls_any(Routine::polls),
+        reports_progress: has_mark(Mark::Progress),
+        has_verdict: has_mark(Mark::Verdict),
+        params: own_params.iter().map(|it| it.bytes as usize).filter(|&bytes| bytes != 0).collect(),
+        options,
+        result,
+        limit_at: (takes_registers && !directives.contains(".maxnreg")).then(|| definition.header_end()),
+    })
+}
+
+fn refusal(module: &Module, kernel: &str, findings: Vec<Finding>) -> Refusal {
+    let mut problems = Vec::<Problem>::new();
+    let mut seen = BTreeSet::new();
+    for Finding { cause, function, source } in findings {
+        let original = function.strip_prefix(PREFIX).and_then(|copy| Some(copy.split_once('_')?.1));
+        let symbol = original.unwrap_or(&function).trim_end_matches(SYMBOL_SUFFIX);
+        let problem = Problem {
+            cause,
+            function: format!("{:#}", rustc_demangle::demangle(symbol)),
+            source: source.filter(|it| it.line != 0).and_then(|it| Some((module.files.get(&it.file)?.to_string(), it.line))),
+        };
+        // Copies of a loop's body have the same problems.
+        if seen.insert(problem.to_string()) {
+            problems.push(problem);
+        }
+    }
+    Refusal { kernel: kernel.into(), problems }
+}
+
+impl Finished {
+    /// The finished module, for ptxas or the driver.
+    pub fn ptx(&self) -> &str {
+        &self.text
+    }
+
+    /// The `#[cancellable]` kernels, by their names in the source.
+    pub fn kernels(&self) -> &BTreeMap<String, Result<Kernel, Refusal>> {
+        &self.kernels
+    }
+
+    /// The names of the other kernels.
+    pub fn plain_kernels(&self) -> &BTreeSet<String> {
+        &self.plain_kernels
+    }
+
+    /// The first refusal, if there is any.
+    pub fn require_all(&self) -> Result<(), Refusal> {
+        self.kernels.values().try_for_each(|kernel| kernel.as_ref().map(drop).map_err(Refusal::clone))
+    }
+
+    /// The name of a variable that only a module assembled from [`ptx`](Self::ptx) has.
+    pub fn hash_symbol(&self) -> &str {
+        &self.hash_symbol
+    }
+
+    /// A module with the kernels whose polls may take registers, as they were before. Compiling it
+    /// tells how many they had. It is `None` if there are none, or the input was finished already.
+    pub fn unfinished_ptx(&self) -> Option<&str> {
+        self.unfinished.as_deref()
+    }
+
+    /// The finished module, in which each of those kernels has at most as many registers as `limit`
+    /// gives for it.
+    pub fn ptx_with_limits<E>(&self, mut limit: impl FnMut(&Kernel) -> Result<u32, E>) -> Result<String, E> {
+        let mut edits = Vec::new();
+        for kernel in self.kernels.values().flatten() {
+            if let Some(at) = kernel.limit_at {
+                edits.push((at..at, format!(".maxnreg {}\n", limit(kernel)?)));
+            }
+        }
+        Ok(output::edited(&self.text, edits))
+    }
+}

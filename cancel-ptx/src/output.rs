@@ -1,0 +1,61 @@
+//! Puts the finished module's text together.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::ops::Range;
+
+use cancel_device::control::BELLS;
+
+use crate::parse::Module;
+use crate::passes::Rewritten;
+use crate::slow_path;
+
+/// The first PTX that can take a parameter's address, and the first architecture whose threads have
+/// scoped loads and stores.
+const OLDEST_VERSION: (u32, u32) = (7, 7);
+const OLDEST_TARGET: u32 = 70;
+
+/// The text with each span replaced. The spans do not overlap.
+pub fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(span, _)| span.start);
+    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    for (span, replacement) in edits {
+        result.extend([&text[copied..span.start], &replacement]);
+        copied = span.end;
+    }
+    result + &text[copied..]
+}
+
+/// The module with each of these kernels in the place of the one in its span. It is at least of
+/// `version`.
+pub fn assemble(module: &Module, kernels: Vec<(Range<usize>, Rewritten)>, version: (u32, u32)) -> String {
+    let mut edits = Vec::from_iter(kernels.iter().map(|(span, _)| (span.clone(), String::new())));
+    let (major, minor) = module.version.value.max(version).max(OLDEST_VERSION);
+    edits.push((module.version.span.clone(), format!("{major}.{minor}")));
+    if module.target.value < OLDEST_TARGET {
+        edits.push((module.target.span.clone(), format!("sm_{OLDEST_TARGET}")));
+    }
+    // ptxas would lay our words out after that many bytes of the dynamic shared memory, within it.
+    if kernels.iter().any(|(_, kernel)| kernel.block_words.is_some()) {
+        edits.extend(module.dynamic_shared_sizes.iter().map(|span| (span.clone(), String::new())));
+    }
+    let mut text = edited(module.text, edits);
+
+    // At the end, everything that the kernels name has been declared.
+    let _ = writeln!(text, "\n.visible .const .align 4 .b32 {}[{BELLS}];", slow_path::BELLS);
+    for routine in BTreeSet::from_iter(kernels.iter().flat_map(|(_, kernel)| &kernel.routines)) {
+        let _ = writeln!(text, "{}", routine.text());
+    }
+    for (_, kernel) in &kernels {
+        if let Some((name, bytes)) = &kernel.block_words {
+            let _ = writeln!(text, ".shared .align 4 .b8 {name}[{bytes}];");
+        }
+        for function in kernel.functions.iter().filter(|it| !it.header.is_kernel) {
+            let _ = writeln!(text, "{};", function.header);
+        }
+        for function in &kernel.functions {
+            let _ = write!(text, "{}\n{}", function.header, function.body());
+        }
+    }
+    text
+}

@@ -1,0 +1,82 @@
+//! The gate: the few instructions that send a thread to the slow path when its poll is due, or when
+//! the host has rung its job's bell.
+
+use cancel_device::control::Pace;
+
+use crate::ir::{Builder, Guard, Reg, emit};
+use crate::slow_path::{BELLS, Field, Routine};
+
+/// The fuel that a function starts with.
+pub const FIRST_FUEL: u64 = 1024;
+
+impl Builder<'_> {
+    /// Reads the job's bell, which is zero until the host rings.
+    ///
+    /// ptxas would move a load from a fixed address out of the loop. So `changing`, a register that
+    /// changes in it, picks one of the bell's two equal halves.
+    pub fn read_bell(&mut self, changing: Reg) -> Reg {
+        let offset = self.launch_field(Field::BELL);
+        let [half, table, bell] = self.fresh([32; 3]);
+        emit!(
+            self,
+            "and.b32 {half}, {changing}, 2;
+             or.b32 {half}, {half}, {offset};
+             mov.u32 {table}, {BELLS};
+             add.s32 {half}, {half}, {table};
+             ld.const.u16 {bell}, [{half}];"
+        );
+        bell
+    }
+
+    /// Runs `poll` if the deadline has passed or the bell has rung. A `bell` that was just read
+    /// saves reading it again.
+    pub fn when_due(&mut self, bell: Option<Reg>, poll: impl FnOnce(&mut Self)) {
+        let bell = bell.unwrap_or_else(|| self.read_bell(Reg::DEADLINE));
+        let [has_rung, left, is_due] = self.fresh([1, 32, 1]);
+        emit!(
+            self,
+            "setp.ne.u32 {has_rung}, {bell}, 0;
+             mov.u32 {left}, %clock;
+             sub.s32 {left}, {}, {left};
+             setp.gt.or.u32 {is_due}, {left}, {}, {has_rung};",
+            Reg::DEADLINE,
+            Pace::HORIZON
+        );
+        self.rarely(is_due, poll);
+    }
+
+    /// Runs `poll` unless the thread is in more than `allowed` regions that do not poll.
+    pub fn unless_no_poll(&mut self, allowed: u32, poll: impl FnOnce(&mut Self)) {
+        if self.function[self.block].depth.most <= allowed {
+            return poll(self);
+        }
+        let [polls] = self.fresh([1]);
+        emit!(self, "setp.le.u32 {polls}, {}, {allowed};", Reg::NO_POLL);
+        self.when(Guard::from(polls), poll);
+    }
+
+    /// A gate, at which the thread leaves if the job has stopped.
+    pub fn gate(&mut self, bell: Option<Reg>) {
+        self.when_due(bell, |builder| {
+            builder.unless_no_poll(0, |builder| {
+                builder.call(Routine::Gate, &[Reg::DEADLINE.into()], Some(Reg::DEADLINE));
+            });
+        });
+    }
+
+    /// Takes `amount` from the counter, and runs `refill` once none is left.
+    pub fn count_down(&mut self, counter: Reg, amount: u64, refill: impl FnOnce(&mut Self)) {
+        let [is_empty] = self.fresh([1]);
+        emit!(self, "add.s32 {counter}, {counter}, -{amount}; setp.le.s32 {is_empty}, {counter}, 0;");
+        self.rarely(is_empty, refill);
+    }
+
+    /// A gate that is reached once the thread's fuel is used up, of which this takes `weight`.
+    pub fn fuel_gate(&mut self, weight: u64) {
+        self.count_down(Reg::FUEL, weight.clamp(1, 1 << 24), |builder| {
+            builder.gate(None);
+            let strip = builder.launch_field(Field::SHORT_STRIP);
+            emit!(builder, "mul.lo.s32 {}, {strip}, {};", Reg::FUEL, Pace::STRIP_UNIT);
+        });
+    }
+}

@@ -1,0 +1,12 @@
+//! Puts polls into a program.
+
+pub mod cycles;
+pub mod entry;
+mod expression;
+mod gate;
+pub mod locks;
+pub mod loops;
+pub mod marks;
+pub mod pointers;
+pub mod state;
+mod strips;

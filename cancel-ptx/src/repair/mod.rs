@@ -1,0 +1,92 @@
+//! Makes each barrier and collective that can follow a cut safe.
+//!
+//! An exit releases a barrier of the whole block, and a collective, so their threads count heads.
+//! It does not release a barrier with a thread count, so the slow path stands in for those.
+
+mod limits;
+
+pub use self::limits::beyond_repair;
+use crate::analyse::calls::Calls;
+use crate::analyse::cuts::{Summaries, meetings};
+use crate::ir::{BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit};
+use crate::program::Program;
+use crate::slow_path::{Field, Routine};
+
+pub fn repair(program: &mut Program) {
+    // A warp that leaves at a collective is a cut to its block, so warps come first.
+    for unit in [Unit::Warp, Unit::Block] {
+        let calls = Calls::new(program);
+        let summaries = Summaries::new(program, &calls);
+        for at in calls.reached() {
+            let function = &mut program.functions[at];
+            for meeting in meetings(function, &calls.sites[at], &summaries, unit) {
+                if meeting.is_apart && unit == Unit::Block {
+                    unalign(&mut function[meeting.block].code[0]);
+                }
+                if meeting.is_unsafe {
+                    count_heads(function, meeting.block);
+                }
+            }
+            if summaries.has_cuts && unit == Unit::Warp {
+                replace_counted_barriers(function);
+            }
+            function.remove_unreachable();
+        }
+    }
+}
+
+/// The backend may copy a barrier into both sides of a branch that differs within a warp. Only the
+/// unaligned form then works.
+fn unalign(barrier: &mut Instruction) {
+    let modifiers = barrier.modifiers().filter(|&it| it != "aligned" && it != "cta");
+    barrier.opcode = modifiers.fold(String::from("barrier"), |opcode, it| opcode + "." + it).into();
+}
+
+/// Lets the threads of the meeting in this block all go on, or all leave.
+fn count_heads(function: &mut Function, block: BlockId) {
+    function.rewrite_block(block, |_| true, |builder, meeting| {
+        let [present, is_short] = builder.fresh([32, 1]);
+        let is_replaced = match meeting.effect() {
+            Effect::Barrier(barrier) => {
+                let (opcode, routine) = match barrier.is_aligned {
+                    true => ("bar", Routine::AfterShortBarrier),
+                    false => ("barrier", Routine::AfterShortUnalignedBarrier),
+                };
+                emit!(builder, "{opcode}.red.popc.u32 {present}, {}, 1;", barrier.id);
+                builder.split();
+                let all = builder.launch_field(Field::BLOCK_SIZE);
+                emit!(builder, "setp.ne.u32 {is_short}, {present}, {all};");
+                builder.rarely(is_short, |builder| builder.call(routine, &[], None));
+                barrier.action == BarrierAction::Wait
+            }
+            Effect::Collective(mask) => {
+                let mask = mask.cloned().unwrap_or(Operand::Int(-1));
+                emit!(builder, "vote.sync.ballot.b32 {present}, 1, {mask};");
+                builder.split();
+                emit!(builder, "setp.ne.u32 {is_short}, {present}, {mask};");
+                builder.rarely(is_short, |builder| builder.call(Routine::AfterShortBallot, &[mask], None));
+                false
+            }
+            _ => unreachable!("threads meet only at those"),
+        };
+        if !is_replaced {
+            builder.alone(|builder| builder.push(meeting));
+        }
+    });
+}
+
+fn replace_counted_barriers(function: &mut Function) {
+    let is_counted = |it: &Instruction| matches!(it.effect(), Effect::Barrier(barrier) if barrier.count.is_some());
+    function.rewrite(is_counted, |builder: &mut Builder, instruction| {
+        let Effect::Barrier(barrier) = instruction.effect() else {
+            unreachable!("it is a barrier");
+        };
+        let waits = Operand::Int((barrier.action != BarrierAction::Arrive).into());
+        let arguments = [barrier.id.clone(), barrier.count.expect("it has one").clone(), waits];
+        builder.call(Routine::CountedBarrier, &arguments, None);
+        // All of its threads are here now, and none can be cut before the hardware has their votes.
+        if barrier.action == BarrierAction::Reduce {
+            builder.alone(|builder| builder.push(instruction));
+        }
+    });
+}

@@ -1,0 +1,125 @@
+//! Finds the polls in a function by what its instructions do.
+
+use cancel_device::control::Pace;
+
+use crate::analyse::flow::Flow;
+use crate::ir::{BlockId, End, Function, Instruction, Operand, Reg};
+use crate::slow_path::Routine;
+
+/// Each list tells, for each block, whether a thread that passes it again and again is sure to poll.
+pub struct Polls {
+    /// Within one call of the function.
+    pub in_loops: Vec<bool>,
+    /// Even if each pass is in another call.
+    pub across_calls: Vec<bool>,
+    /// The block comes right after a poll, or after a look at the deadline.
+    follows_poll: Vec<bool>,
+    /// The block runs at most once in a call.
+    runs_once: Vec<bool>,
+}
+
+/// A branch that may skip a poll, though not for ever.
+#[derive(Clone, Copy, PartialEq)]
+enum Skip {
+    /// Within a region that the user exempted.
+    NoPoll,
+    /// Until the clock passes the deadline.
+    Deadline,
+    /// Until this counter runs out.
+    Countdown(Reg),
+}
+
+impl Polls {
+    pub fn new(function: &Function, flow: &Flow) -> Self {
+        let calls_poll = |block: BlockId| function[block].code.iter().any(|it| it.routine().is_some_and(Routine::polls));
+        let mut polls = Vec::from_iter(function.ids().map(calls_poll));
+        let skips = Vec::from_iter(function.ids().filter_map(|block| Some((block, skip(function, block)?))));
+        // A branch polls if its other side does. Each kind leads to those that are passed before it.
+        let pass = |polls: &mut Vec<bool>, wanted: &dyn Fn(Skip) -> bool| {
+            for &(block, (_, otherwise)) in skips.iter().filter(|(_, (skip, _))| wanted(*skip)) {
+                polls[block.index()] |= polls[otherwise.index()];
+            }
+        };
+        pass(&mut polls, &|skip| skip == Skip::NoPoll);
+        pass(&mut polls, &|skip| skip == Skip::Deadline);
+        let follows_poll = Vec::from_iter(function.ids().map(|block| {
+            polls[block.index()] || flow.dominator(block).is_some_and(|before| polls[before.index()])
+        }));
+        let mut runs_once = vec![true; function.len()];
+        for block in flow.cycles(|_| false).into_iter().flatten() {
+            runs_once[block.index()] = false;
+        }
+        let mut is_refilled_early = vec![false; function.registers.len()];
+        for block in function.ids().filter(|it| !runs_once[it.index()] && !follows_poll[it.index()]) {
+            refills(&function[block].code).for_each(|reg| is_refilled_early[reg.index()] = true);
+        }
+
+        pass(&mut polls, &|skip| skip == Skip::Countdown(Reg::FUEL));
+        let mut in_loops = polls.clone();
+        pass(&mut in_loops, &|skip| matches!(skip, Skip::Countdown(counter) if !is_refilled_early[counter.index()]));
+        for block in function.ids().filter(|&block| function[block].depth.never_polls()) {
+            (polls[block.index()], in_loops[block.index()]) = (false, false);
+        }
+        Self {
+            in_loops,
+            across_calls: polls,
+            follows_poll,
+            runs_once,
+        }
+    }
+
+    /// Whether the deadline or the fuel is set again, other than by a poll, where that could happen
+    /// for ever.
+    pub fn can_be_put_off(&self, function: &Function, is_recursive: bool) -> bool {
+        function.ids().any(|block| {
+            let runs_once = self.runs_once[block.index()];
+            refills(&function[block].code).any(|reg| match reg {
+                Reg::DEADLINE => !(runs_once && function.header.is_kernel),
+                Reg::FUEL => !self.follows_poll[block.index()] && (is_recursive || !runs_once),
+                _ => false,
+            })
+        })
+    }
+}
+
+/// The registers that the code sets, other than by counting down or from a parameter or result.
+fn refills(code: &[Instruction]) -> impl Iterator<Item = Reg> {
+    let is_passed = |it: &Instruction| it.name() == "ld" && it.has("param");
+    code.iter().filter(move |it| decrement(it).is_none() && !is_passed(it)).flat_map(Instruction::writes)
+}
+
+/// The register that the instruction lowers by a constant.
+fn decrement(instruction: &Instruction) -> Option<Reg> {
+    match (&*instruction.opcode, &instruction.operands[..], instruction.guard) {
+        ("add.s32", [Operand::Reg(to), Operand::Reg(from), Operand::Int(..0)], None) if to == from => Some(*to),
+        _ => None,
+    }
+}
+
+/// If the block ends in such a branch, its kind and the side that does not skip.
+fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
+    use Operand::{Int, Name};
+    let End::Branch { predicate, if_true, .. } = function[block].end else {
+        return None;
+    };
+    let (compare, before) = function[block].code.split_last()?;
+    let [Operand::Reg(result), Operand::Reg(tested), Int(bound), ..] = compare.operands[..] else {
+        return None;
+    };
+    let is = |it: &Instruction, opcode: &str, operands: &[Operand]| {
+        it.guard.is_none() && *it.opcode == *opcode && it.operands == operands
+    };
+    let skip = match (&*compare.opcode, before) {
+        ("setp.le.u32", _) if tested == Reg::NO_POLL => Skip::NoPoll,
+        ("setp.gt.or.u32", [.., clock, subtract])
+            if is(clock, "mov.u32", &[tested.into(), Name("%clock".into())])
+                && is(subtract, "sub.s32", &[tested.into(), Reg::DEADLINE.into(), tested.into()])
+                && bound == Pace::HORIZON.into() =>
+        {
+            Skip::Deadline
+        }
+        ("setp.le.s32", [.., lower]) if decrement(lower) == Some(tested) && bound == 0 => Skip::Countdown(tested),
+        _ => return None,
+    };
+    (result == predicate && compare.guard.is_none()).then_some((skip, if_true))
+}
