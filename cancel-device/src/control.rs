@@ -35,8 +35,6 @@ pub struct Launch {
     pub slice_ns: u32,
     /// Nonzero if the ledger holds an earlier launch's marks, and its finished blocks are skipped.
     pub resumes: u32,
-    /// Nonzero if relays copy the progress count to the host.
-    pub reports_progress: u32,
 }
 
 impl Launch {
@@ -51,9 +49,8 @@ impl Launch {
         bell: 0,
         block_size: 0,
         pace: Pace {
-            period: 1,
+            period: 0,
             first_delay: 0,
-            relay_gap_ns: 0,
             sample: Sample::NONE,
             strip: 0,
             short_strip: 0,
@@ -62,7 +59,6 @@ impl Launch {
         step_count: 0,
         slice_ns: 0,
         resumes: 0,
-        reports_progress: 0,
     };
 }
 
@@ -70,14 +66,13 @@ impl Launch {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// The clock cycles between a thread's polls. Never zero.
+    /// The clock cycles between a thread's polls.
     pub period: u32,
     /// A thread's first poll is due after this many cycles, plus a share of the period that
     /// differs from block to block.
     pub first_delay: u32,
-    /// The time from one read of the host's signal to the next.
-    pub relay_gap_ns: u32,
-    /// The blocks that poll at their entry.
+    /// Most blocks trust their SM's cache at their entry. These ask the job, which keeps a grid of
+    /// short blocks stoppable without the doorbell.
     pub sample: Sample,
     /// The work between two gates in a loop that also reads its bell, in [`Pace::STRIP_UNIT`]s.
     pub strip: u16,
@@ -104,6 +99,11 @@ impl Sample {
     pub const NONE: Self = Self { mask: 0, value: 1 };
     pub const FIRST_BLOCK: Self = Self { mask: !0, value: 0 };
     pub const ONE_IN_64: Self = Self { mask: 63, value: 0 };
+
+    #[inline(always)]
+    pub fn has(self, [x, y, z]: [u32; 3]) -> bool {
+        x.wrapping_add(y + z) & self.mask == self.value
+    }
 }
 
 /// How many bells a module's table has. A bell is a word of constant memory that is zero, until the
@@ -112,10 +112,12 @@ pub const BELLS: usize = 64;
 
 /// What the threads of a block share, in the few kernels that need it.
 #[repr(C)]
+#[derive(Default)]
 pub struct BlockWords {
-    /// 1 once a thread of the block was cut. Until then it is even: under the `block` option, the
-    /// clock at the block's last poll.
-    pub state: u32,
+    /// Nonzero once a thread of the block was cut.
+    pub cut: u32,
+    /// Under the `block` option, the clock at the block's last poll.
+    pub polled_at: u32,
     /// Stand-ins for the barriers that have a thread count. Only kernels that use those have them.
     pub barriers: [u32; 16],
 }
@@ -133,7 +135,7 @@ pub struct DeviceWords {
     pub rung: u32,
     /// Counts the replays of a graph that were rung for. A graph has one epoch for all its replays.
     pub replays: u32,
-    /// The first of the flags, which a graph or a time slice clears.
+    /// The first of the flags, which end at `progress`. A graph or a time slice clears them.
     pub stopped: u32,
     /// When the host's signal is next to be read. Loaded together with `stopped`.
     pub relay_due: u32,

@@ -1,32 +1,29 @@
 //! The poll at a kernel's entry, which decides whether a thread starts.
 
 use crate::control::{field, ledger};
+use crate::poll::CLOCK_SLACK;
 use crate::signature::option;
-use crate::stop::{Answer, CLOCK_SLACK, Link};
+use crate::stop::Link;
 use crate::{grid, sys};
 
 impl Link<'_> {
-    /// Lets each warp decide for itself, which needs no barrier. Leaves if the thread is not to run.
+    /// Leaves a kernel whose job has stopped before this thread started. `is_whole_warp` says that
+    /// all of its warp does the same.
     #[inline(always)]
-    pub fn enter_by_warp(self) {
-        let stopped = self.must_leave(self.ask_at_entry(self.is_sampled()));
-        let (stopped, is_whole_warp) = sys::entry_answer(stopped);
-        if !stopped {
-            return;
-        }
+    pub fn skip(self, is_whole_warp: bool) -> ! {
         // If some lanes may have started, the block counts as cut.
         if !is_whole_warp {
             self.note_cut();
         } else if sys::lane() == 0 {
             self.note_unstarted(1);
         }
-        self.tell_block();
+        self.tell_others();
         sys::exit()
     }
 
-    /// Lets the block's first thread decide for all, and clear the first `words` of the block's.
+    /// Lets the block's first thread decide whether all run, and clear the first `words` of the block's.
     #[inline(always)]
-    pub fn enter_by_block(self, words: u32) {
+    pub fn block_starts(self, words: u32) -> bool {
         let is_first = grid::thread_number() == 0;
         if is_first {
             for word in 0..words as usize {
@@ -35,31 +32,35 @@ impl Link<'_> {
                 sys::keep_rolled();
             }
         }
-        if sys::barrier_count(is_first && self.block_runs()) == 0 {
-            sys::exit();
-        }
+        sys::barrier_count(is_first && self.block_runs()) != 0
     }
 
     #[inline(always)]
     fn block_runs(self) -> bool {
         let has = |bits| self.launch.options & bits != 0;
         let earlier = self.ledger_byte().filter(|_| self.launch.resumes != 0);
-        let unfinished = ledger::UNSTARTED_WARPS | if has(option::REPEATABLE) { ledger::CUT } else { 0 };
+        let unfinished = ledger::UNSTARTED_WARPS
+            | if has(option::REPEATABLE) {
+                ledger::CUT
+            } else {
+                0
+            };
         let unfinished = earlier.map(|(word, shift)| (word, u32::from(unfinished) << shift));
         // SAFETY: as in `note_unstarted`.
         if unfinished.is_some_and(|(word, bits)| unsafe { sys::load(word) } & bits == 0) {
             return false;
         }
-        let answer = match self.step_decision() {
-            Some(answer) => answer,
-            None => {
-                let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES) || self.is_sampled();
-                self.decide(self.ask_at_entry(asks_job))
+        let runs = self.step_decision().unwrap_or_else(|| {
+            let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES)
+                || self.launch.pace.sample.has(grid::block_idx());
+            let stopped = self.job().poll(asks_job);
+            match has(option::BETWEEN_LAUNCHES) {
+                true => self.decide_step(stopped),
+                false => !stopped && !self.slice_is_over(),
             }
-        };
-        let runs = !self.must_leave(answer);
+        });
         if !runs {
-            self.tell_block();
+            self.tell_others();
         }
         match unfinished {
             // SAFETY: as above. The entry's barrier orders this before any thread's cut.
@@ -68,31 +69,6 @@ impl Link<'_> {
             _ => {}
         }
         runs
-    }
-
-    /// Most blocks trust their SM's cache. The first warp of a few asks the job, which keeps a grid
-    /// of short blocks stoppable without the doorbell.
-    #[inline(always)]
-    fn is_sampled(self) -> bool {
-        let (sample, [x, y, z]) = (self.launch.pace.sample, grid::block_idx());
-        x.wrapping_add(y + z) & sample.mask == sample.value && grid::thread_number() < 32
-    }
-
-    #[inline(always)]
-    fn ask_at_entry(self, asks_job: bool) -> Answer {
-        self.ask_sm().or_else(|| match asks_job {
-            true => self.ask_job(),
-            false => Answer::Running,
-        })
-    }
-
-    /// What a block does that has had this answer.
-    #[inline(always)]
-    fn decide(self, answer: Answer) -> Answer {
-        match self.launch.options & option::BETWEEN_LAUNCHES {
-            0 => answer.or_else(|| Answer::signalled_if(self.slice_is_over())),
-            _ => self.decide_step(answer),
-        }
     }
 
     /// Counts warps that never started in the ledger.
@@ -125,52 +101,43 @@ impl Link<'_> {
 
     /// Whether this launch runs, if it is a whole step and another block has decided that.
     #[inline(always)]
-    fn step_decision(self) -> Option<Answer> {
+    fn step_decision(self) -> Option<bool> {
         let launch = self.launch;
         if launch.options & option::BETWEEN_LAUNCHES == 0 {
             return None;
         }
         // SAFETY: see `Link`.
         let step = unsafe { sys::load(field!(launch.device, DeviceWords.step)) };
-        (step & !1 == launch.step_ticket).then(|| step_answer(step))
+        (step & !1 == launch.step_ticket).then_some(step & 1 == 1)
     }
 
-    /// The first block to get here decides for the whole launch.
+    /// The first block to get here decides whether the whole launch runs.
     #[inline(always)]
-    fn decide_step(self, answer: Answer) -> Answer {
+    fn decide_step(self, stopped: bool) -> bool {
         let launch = self.launch;
         let step = field!(launch.device, DeviceWords.step);
         let pending = field!(launch.device, DeviceWords.pending);
         // SAFETY: see `Link`.
         unsafe {
             // The block that relays is seldom the one that decides, so it leaves word for the next step.
-            if answer == Answer::Signalled {
+            if stopped {
                 sys::store(pending, launch.epoch);
             }
-            let answer = answer.or_else(|| Answer::signalled_if(sys::load(pending) == launch.epoch));
+            let runs = !stopped && sys::load(pending) != launch.epoch;
             let before = sys::load(step);
             let decided = match before & !1 == launch.step_ticket {
                 true => before,
-                false => sys::cas(step, before, launch.step_ticket | u32::from(answer == Answer::Running)),
+                false => sys::cas(step, before, launch.step_ticket | u32::from(runs)),
             };
             if decided & !1 == launch.step_ticket {
-                return step_answer(decided);
+                return decided & 1 == 1;
             }
-            if answer == Answer::Running {
+            if runs {
                 let steps = field!(launch.host, HostRecord.status.steps);
                 sys::store_host(steps, launch.step_count);
             }
-            answer
+            runs
         }
-    }
-}
-
-/// What a decided [`step`](crate::control::DeviceWords::step) means for the other blocks.
-#[inline(always)]
-fn step_answer(step: u32) -> Answer {
-    match step & 1 {
-        1 => Answer::Running,
-        _ => Answer::Stopped,
     }
 }
 

@@ -2,8 +2,8 @@
 
 use core::marker::PhantomData;
 
+use crate::by_hand::NoPoll;
 use crate::control::field;
-use crate::polls::NoPoll;
 use crate::{Pod, hooks, sys};
 
 /// Lets a helper function use `finish!` and the other macros, for the kernel that calls it.

@@ -32,11 +32,11 @@
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
+mod by_hand;
 mod grid;
 mod handle;
 mod macros;
 mod polled;
-mod polls;
 pub mod portable;
 mod verdict;
 
@@ -49,6 +49,7 @@ pub mod signature;
 mod counted_barrier;
 mod entry;
 mod meet;
+mod poll;
 mod stop;
 
 #[cfg_attr(target_arch = "nvptx64", path = "hooks/gpu.rs")]
@@ -65,15 +66,15 @@ pub use grid::{GridStride, grid_stride};
 pub use handle::{AnyResult, Cancel};
 pub use polled::{PollExt, Polled};
 #[doc(hidden)]
-pub use stop::Link;
+pub use {poll::Job, stop::Link};
 
 /// What the expansion of [`cancellable`] calls. Not a stable interface.
 #[doc(hidden)]
 pub mod __rt {
     pub use crate::__register_kernel as register_kernel;
+    pub use crate::by_hand::{NoPoll, OnCut, every, meet_lanes, poll};
     pub use crate::handle::enter;
     pub use crate::hooks::{keep_stores, loop_head};
-    pub use crate::polls::{NoPoll, OnCut, every, meet_lanes, poll};
     pub use crate::signature::{cut_by, option};
     pub use cancel_macros::ptx_kernel;
 }

@@ -1,4 +1,4 @@
-//! How a stop travels: from the host's signal, through one relaying warp, to every thread.
+//! How a thread leaves, and how the others learn of it.
 //!
 //! # Invariants
 //!
@@ -12,41 +12,9 @@
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
-use crate::control::{BlockWords, Launch, Pace, field, ledger};
-use crate::signature::option;
+use crate::control::{BlockWords, Launch, field, ledger};
+use crate::poll::Job;
 use crate::{grid, sys};
-
-/// In [`BlockWords::state`]: a thread of the block was cut.
-pub const BLOCK_CUT: u32 = 1;
-
-/// A clock may be read this long before a load that returns a later time.
-pub const CLOCK_SLACK: u32 = 2048;
-/// For how many nanoseconds others wait for a warp that is relaying.
-const RELAY_HOLD: u32 = 8192;
-/// For how many cycles a block trusts its last poll, under the `block` option.
-const BLOCK_LEASE: u32 = 4096;
-
-/// What a thread has found out about its job.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Answer {
-    Running,
-    /// The host wants a stop, and no thread is known to have left.
-    Signalled,
-    Stopped,
-}
-
-impl Answer {
-    /// This answer, or if the job seems to be running, the next.
-    #[inline(always)]
-    pub fn or_else(self, next: impl FnOnce() -> Self) -> Self {
-        if self == Self::Running { next() } else { self }
-    }
-
-    #[inline(always)]
-    pub fn signalled_if(signalled: bool) -> Self {
-        if signalled { Self::Signalled } else { Self::Running }
-    }
-}
 
 /// A thread's connection to its job.
 ///
@@ -66,166 +34,16 @@ impl<'a> Link<'a> {
         Self { launch, block }
     }
 
-    /// The slow path of a gate, whose bell has rung or whose `deadline` has passed. Returns the next
-    /// deadline, or `None` if the thread must leave.
     #[inline(always)]
-    pub fn gate(self, deadline: u32) -> Option<u32> {
-        let now = sys::clock();
-        // If not, the bell has rung, perhaps for another job that shares it.
-        let is_due = deadline.wrapping_sub(now) > Pace::HORIZON;
-        let answer = self.ask_sm().or_else(|| match is_due {
-            true => self.ask(),
-            false => Answer::Running,
-        });
-        if self.must_leave(answer) {
-            return None;
-        }
-        // Whole periods on, so that lanes which poll apart keep the same deadlines.
-        let period = self.launch.pace.period.max(1);
-        let next = now.wrapping_add(period - now.wrapping_sub(deadline) % period);
-        Some(if is_due { next } else { deadline })
-    }
-
-    /// Polls now, and tells whether the thread must leave.
-    #[inline(always)]
-    pub fn poll(self) -> bool {
-        self.must_leave(self.ask_sm().or_else(|| self.ask()))
-    }
-
-    /// Acts on an answer. A thread that is told `true` must leave (invariant 1).
-    #[inline(always)]
-    pub(crate) fn must_leave(self, answer: Answer) -> bool {
-        if answer == Answer::Signalled {
-            self.publish();
-        }
-        answer != Answer::Running
-    }
-
-    /// Reads the SM's cached copy of the job's words. That is exact when a launch begins
-    /// (invariant 2), and the doorbell refreshes it. Every poll starts here.
-    #[inline(always)]
-    pub(crate) fn ask_sm(self) -> Answer {
-        let is_injected = sys::injects_stop();
-        if self.sm_has_cut() {
-            return Answer::Stopped;
-        }
-        Answer::signalled_if(is_injected || self.sm_has_ring())
-    }
-
-    #[inline(always)]
-    fn sm_has_cut(self) -> bool {
-        let launch = self.launch;
-        // SAFETY: see `Link`.
-        unsafe { sys::load_near(field!(launch.device, DeviceWords.stopped)) == launch.epoch }
-    }
-
-    #[inline(always)]
-    fn sm_has_ring(self) -> bool {
-        let launch = self.launch;
-        // SAFETY: see `Link`.
-        let (rung, replays) = unsafe {
-            (
-                sys::load_near(field!(launch.device, DeviceWords.rung)),
-                sys::load_near(field!(launch.device, DeviceWords.replays)),
-            )
-        };
-        rung == launch.epoch.wrapping_add(replays)
-    }
-
-    /// Asks the job, unless another warp has just done so for the whole block.
-    #[inline(always)]
-    fn ask(self) -> Answer {
-        if self.launch.options & option::BLOCK != 0 && !self.block.is_null() {
-            let state = field!(self.block, BlockWords.state);
-            // SAFETY: see `Link`.
-            let seen = unsafe { sys::load_block(state) };
-            if seen == BLOCK_CUT {
-                return Answer::Stopped;
-            }
-            // Dated back, so that it is not in the future of a warp that has just read the clock.
-            let stamp = sys::clock().wrapping_sub(CLOCK_SLACK) & !BLOCK_CUT;
-            let is_recent = stamp.wrapping_sub(seen).wrapping_add(CLOCK_SLACK) < BLOCK_LEASE;
-            // SAFETY: see `Link`.
-            if is_recent || !once_per_warp(|| unsafe { sys::cas_block(state, seen, stamp) } == seen)
-            {
-                return Answer::Running;
-            }
-        }
-        self.ask_without_yield().unwrap_or_else(|| self.ask_job())
-    }
-
-    /// The job's answer for a warp that has diverged, if it can be had with plain loads.
-    ///
-    /// ptxas takes any other load for a spin-wait, and puts a YIELD before it. Lanes that were
-    /// waiting for these then run ahead for good, and a loop with uneven inner loops ends up running
-    /// lane by lane. If the loads are stale, the relay looks overdue, and the answer is `None`.
-    #[inline(always)]
-    fn ask_without_yield(self) -> Option<Answer> {
-        if sys::is_converged() {
-            return None;
-        }
-        let launch = self.launch;
-        let word = field!(launch.device, DeviceWords.relay_due);
-        // SAFETY: see `Link`.
-        let due = unsafe {
-            if is_first_active_lane() {
-                // It changes nothing, and drops the words from the SM's cache.
-                sys::or(word, 0);
-            }
-            sys::load_near(word)
-        };
-        if self.sm_has_cut() {
-            return Some(Answer::Stopped);
-        }
-        // Warps that are converged get this long to relay.
-        let patience = launch.pace.relay_gap_ns * 8;
-        let is_overdue = self.is_overdue(due, sys::nanos(), patience);
-        (!is_overdue).then_some(Answer::Running)
-    }
-
-    /// Reads the job's word, and relays the host's signal if that is overdue.
-    #[inline(always)]
-    pub(crate) fn ask_job(self) -> Answer {
-        let launch = self.launch;
-        // SAFETY: see `Link`.
-        let [stopped, due] = unsafe { sys::load_pair(field!(launch.device, DeviceWords.stopped)) };
-        let now = sys::nanos();
-        if stopped == launch.epoch {
-            return Answer::Stopped;
-        }
-        Answer::signalled_if(self.is_overdue(due, now, 0) && once_per_warp(|| self.relay(due, now)))
-    }
-
-    /// Whether `due` is more than `patience` ago. Any time but one in the near future is past.
-    #[inline(always)]
-    fn is_overdue(self, due: u32, now: u32, patience: u32) -> bool {
-        let furthest = self.launch.pace.relay_gap_ns + RELAY_HOLD + 2 * CLOCK_SLACK;
-        due.wrapping_add(patience).wrapping_sub(now) > furthest + patience
-    }
-
-    /// Reads the host's signal, unless another warp is first (invariant 4).
-    ///
-    /// Such reads take turns, and grow slow when the GPU's memory is busy. So the next is not due
-    /// until this one is back, or a queue of them would stall more and more warps.
-    #[inline(always)]
-    fn relay(self, due: u32, now: u32) -> bool {
-        let (device, host) = (self.launch.device, self.launch.host);
-        let word = field!(device, DeviceWords.relay_due);
+    pub(crate) fn job(self) -> Job {
         // SAFETY: see `Link`.
         unsafe {
-            if sys::cas(word, due, now.wrapping_add(RELAY_HOLD)) != due {
-                return false;
-            }
-            let signal = sys::load_host(field!(host, HostRecord.signal));
-            if self.launch.reports_progress != 0 {
-                let count = field!(device, DeviceWords.progress);
-                sys::copy_count(count, field!(host, HostRecord.status.progress));
-            }
-            if signal == 0 {
-                let next = sys::nanos().wrapping_add(self.launch.pace.relay_gap_ns);
-                sys::store(word, next);
-            }
-            signal != 0
+            Job::new(
+                self.launch.device,
+                self.launch.host,
+                self.launch.epoch,
+                self.block,
+            )
         }
     }
 
@@ -237,7 +55,8 @@ impl<'a> Link<'a> {
         unsafe {
             sys::store(field!(launch.device, DeviceWords.stopped), launch.epoch);
             // After a ring every SM comes here, and stores to the host are slow.
-            if is_first_active_lane() && self.claim(field!(launch.device, DeviceWords.cut_claim)) {
+            let is_first_lane = sys::active_lanes() & sys::lanes_below() == 0;
+            if is_first_lane && self.claim(field!(launch.device, DeviceWords.cut_claim)) {
                 sys::store_host(field!(launch.host, HostRecord.status.cut), 1);
             }
         }
@@ -253,43 +72,29 @@ impl<'a> Link<'a> {
         unsafe { sys::load_near(word) != epoch && sys::swap(word, epoch) != epoch }
     }
 
-    /// Makes a stop that this thread has seen visible to its block (invariant 3), and to the SM's
-    /// later blocks.
+    /// Makes a stop that this thread has learnt of visible to the job, to its block (invariant 3),
+    /// and to the SM's later blocks.
     #[inline(always)]
-    pub(crate) fn tell_block(self) {
-        let launch = self.launch;
-        // SAFETY: see `Link`.
-        unsafe {
-            // A store replaces the SM's copy. It takes turns with every other SM's, so only a stale
-            // copy is replaced.
-            if !self.sm_has_cut() {
-                sys::store(field!(launch.device, DeviceWords.stopped), launch.epoch);
-            }
-            if !self.block.is_null() {
-                sys::fence_block();
-                sys::store_block(field!(self.block, BlockWords.state), BLOCK_CUT);
-            }
+    pub(crate) fn tell_others(self) {
+        // A store replaces the SM's copy. It takes turns with every other SM's, so only a stale copy
+        // is replaced.
+        if !self.job().sm_has_cut() {
+            self.publish();
         }
-        // Invariant 3: all this comes before the exit that releases the block's barrier. The fence
-        // also passes on another thread's store that this one has seen.
+        // Invariant 3: this comes before the exit that releases the block's barrier. The fence also
+        // passes on another thread's store that this one has seen.
         sys::fence_block();
-    }
-
-    /// Whether a thread that is missing from this block may have been cut (invariant 3). With
-    /// [`BlockWords`] the answer is exact. Without, a stop elsewhere in the job may count too.
-    #[inline(always)]
-    pub(crate) fn block_may_be_cut(self) -> bool {
-        if self.block.is_null() {
-            return self.sm_has_cut();
+        if !self.block.is_null() {
+            // SAFETY: see `Link`.
+            unsafe { sys::store_block(field!(self.block, BlockWords.cut), 1) };
+            sys::fence_block();
         }
-        // SAFETY: see `Link`.
-        unsafe { sys::load_block(field!(self.block, BlockWords.state)) == BLOCK_CUT }
     }
 
     /// Leaves a kernel that this thread has started (invariant 5).
     #[inline(always)]
     pub fn leave(self) -> ! {
-        self.tell_block();
+        self.tell_others();
         self.note_cut();
         sys::exit()
     }
@@ -312,17 +117,4 @@ impl<'a> Link<'a> {
             (word, (block & 3) * 8)
         })
     }
-}
-
-#[inline(always)]
-fn is_first_active_lane() -> bool {
-    sys::active_lanes() & sys::lanes_below() == 0
-}
-
-/// Asks on one of the lanes that are here together, and gives them all the answer.
-#[inline(always)]
-fn once_per_warp(ask: impl FnOnce() -> bool) -> bool {
-    let here = sys::active_lanes();
-    let answer = here & sys::lanes_below() == 0 && ask();
-    sys::ballot(here, answer) != 0
 }

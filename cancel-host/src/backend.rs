@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cancel_device::control::Launch;
 
 use crate::args::Packed;
+use crate::doorbell::{Doorbell, Table};
 use crate::shape::Shape;
 use crate::{Error, Result};
 
@@ -51,35 +52,39 @@ pub trait Device: Send + Sync {
     unsafe fn unpin(&self, start: *mut u8);
     /// Reads at once, without waiting for any stream of the user's.
     unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()>;
-    unsafe fn zero(&self, queue: &dyn Queue, start: *mut u8, bytes: usize) -> Result<()>;
+    /// Queues the setting of so many words.
+    unsafe fn fill(
+        &self,
+        queue: &dyn Queue,
+        start: *mut u32,
+        value: u32,
+        words: usize,
+    ) -> Result<()>;
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool>;
     /// Marks the present end of the queue.
     fn fence(&self, queue: &dyn Queue) -> Result<Box<dyn Fence>>;
-    fn cycles_per_us(&self) -> u32;
+    fn chip(&self) -> Chip;
+    fn doorbell(&self) -> Option<&Arc<Doorbell>>;
+}
+
+/// What a device is like.
+#[derive(Clone, Copy)]
+pub struct Chip {
+    pub cycles_per_us: u32,
+    pub multiprocessors: u32,
 }
 
 /// A point in a queue. An error means that there is nothing left to wait for.
 pub trait Fence: Send + Sync {
     fn is_passed(&self) -> Result<bool>;
-    fn wait(&self) -> Result<()>;
-}
-
-/// What one compilation of a kernel takes.
-#[derive(Clone, Copy, Debug)]
-pub struct Footprint {
-    pub registers: u32,
-    pub local_bytes: u32,
-    pub resident_blocks: u32,
 }
 
 /// A kernel's code.
 pub trait Function: Send + Sync {
     /// How many blocks of this size the device holds at once.
     fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32>;
-    /// What a launch of this shape takes, if it is known.
-    fn footprint(&self, _: &Shape) -> Result<Option<Footprint>> {
-        Ok(None)
-    }
+    /// Its module's bells.
+    fn bells(&self) -> Option<&Arc<Table>>;
     /// `args` fit the kernel's parameters.
     unsafe fn launch(
         &self,

@@ -16,18 +16,15 @@ use cudarc::nvrtc::Ptx;
 
 use crate::args::{Args, ByValue};
 use crate::backend::{Queue, downcast};
-use crate::gpu::{GpuStream, Kernels, Native, error_of};
+use crate::gpu::{self, GpuStream, Native, error_of};
 use crate::{Arg, Error, Kernel, Result, Stream};
 
-/// A module of cudarc's, whose cancellable kernels have been checked.
+/// A module of cudarc's, whose cancellable kernels have their polls.
 #[derive(Debug)]
-pub struct Module {
-    kernels: Kernels,
-    native: Arc<CudaModule>,
-}
+pub struct Module(gpu::Module<Arc<CudaModule>>);
 
 impl Module {
-    /// Loads PTX into `context`.
+    /// Finishes the PTX and loads it into `context`.
     pub fn from_ptx(context: &Arc<CudaContext>, ptx: impl AsRef<str>) -> Result<Self> {
         context.bind_to_thread()?;
         let load = |ptx: &str| {
@@ -35,11 +32,11 @@ impl Module {
                 .load_module(Ptx::from_src(ptx))
                 .map_err(during("loading the PTX"))
         };
-        let (native, kernels) = Kernels::from_ptx(ptx.as_ref(), load)?;
-        Ok(Self { kernels, native })
+        gpu::Module::from_ptx(ptx.as_ref(), load).map(Self)
     }
 
-    /// Loads a cubin. The `ptx` that it was assembled from is checked in its place, and not compiled.
+    /// Loads a cubin that was assembled from [`finish_ptx(ptx)`](crate::finish_ptx). `ptx` may be
+    /// that or the compiler's own, and is not compiled.
     pub fn from_cubin(
         context: &Arc<CudaContext>,
         cubin: impl Into<Vec<u8>>,
@@ -51,15 +48,14 @@ impl Module {
                 .load_module(Ptx::from_binary(cubin.into()))
                 .map_err(during("loading the cubin"))
         };
-        let (native, kernels) = Kernels::from_cubin(ptx.as_ref(), load)?;
-        Ok(Self { kernels, native })
+        gpu::Module::from_cubin(ptx.as_ref(), load).map(Self)
     }
 
     /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused.
     pub fn kernel(&self, name: &str) -> Result<Kernel<CudaFunction>> {
-        let (symbol, loaded) = self.kernels.get(name)?;
+        let (symbol, loaded) = self.0.get(name)?;
         let native = self
-            .native
+            .native()
             .load_function(symbol)
             .map_err(during("finding the kernel"))?;
         Ok(Kernel { loaded, native })
@@ -67,15 +63,15 @@ impl Module {
 
     /// The plain kernel of this name, for cudarc's own launch.
     pub fn load_function(&self, name: &str) -> Result<CudaFunction> {
-        self.kernels.check_is_plain(name)?;
-        self.native
+        self.0.check_is_plain(name)?;
+        self.native()
             .load_function(name)
             .map_err(during("finding the kernel"))
     }
 
     /// cudarc's own module, for its globals and constant memory.
     pub fn native(&self) -> &Arc<CudaModule> {
-        &self.native
+        self.0.native()
     }
 }
 

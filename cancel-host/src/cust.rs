@@ -11,29 +11,25 @@ use cust::module::ModuleJitOption;
 
 use crate::args::{Args, ByValue};
 use crate::backend::Queue;
-use crate::gpu::{GpuStream, Kernels, Native, driver_error};
+use crate::gpu::{self, GpuStream, Native, driver_error};
 use crate::{Arg, Dim3, Error, Kernel, Result, Stream};
 
-/// A module of cust's, whose cancellable kernels have been checked.
+/// A module of cust's, whose cancellable kernels have their polls.
 #[derive(Debug)]
-pub struct Module {
-    kernels: Kernels,
-    native: cust::module::Module,
-}
+pub struct Module(gpu::Module<cust::module::Module>);
 
 impl Module {
-    /// Loads PTX into the current context, as `cust::module::Module::from_ptx` does. Until the
-    /// driver has cached it, that can take several times as long: a kernel just above a limit on
-    /// registers is compiled under it too.
+    /// Finishes the PTX and loads it into the current context, as `cust::module::Module::from_ptx`
+    /// does. Until the driver has cached it, that takes longer than for plain kernels.
     pub fn from_ptx(ptx: impl AsRef<str>, options: &[ModuleJitOption]) -> Result<Self> {
         let load = |ptx: &str| {
             cust::module::Module::from_ptx(ptx, options).map_err(during("loading the PTX"))
         };
-        let (native, kernels) = Kernels::from_ptx(ptx.as_ref(), load)?;
-        Ok(Self { kernels, native })
+        gpu::Module::from_ptx(ptx.as_ref(), load).map(Self)
     }
 
-    /// Loads a cubin. The `ptx` that it was assembled from is checked in its place, and not compiled.
+    /// Loads a cubin that was assembled from [`finish_ptx(ptx)`](crate::finish_ptx). `ptx` may be
+    /// that or the compiler's own, and is not compiled.
     pub fn from_cubin(
         cubin: impl AsRef<[u8]>,
         ptx: impl AsRef<str>,
@@ -42,15 +38,14 @@ impl Module {
         let load = || {
             cust::module::Module::from_cubin(cubin, options).map_err(during("loading the cubin"))
         };
-        let (native, kernels) = Kernels::from_cubin(ptx.as_ref(), load)?;
-        Ok(Self { kernels, native })
+        gpu::Module::from_cubin(ptx.as_ref(), load).map(Self)
     }
 
     /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused.
     pub fn kernel(&self, name: &str) -> Result<Kernel<Function<'_>>> {
-        let (symbol, loaded) = self.kernels.get(name)?;
+        let (symbol, loaded) = self.0.get(name)?;
         let native = self
-            .native
+            .native()
             .get_function(symbol)
             .map_err(during("finding the kernel"))?;
         Ok(Kernel { loaded, native })
@@ -58,15 +53,15 @@ impl Module {
 
     /// The plain kernel of this name, for cust's own `launch!`.
     pub fn get_function(&self, name: impl AsRef<str>) -> Result<Function<'_>> {
-        self.kernels.check_is_plain(name.as_ref())?;
-        self.native
+        self.0.check_is_plain(name.as_ref())?;
+        self.native()
             .get_function(name)
             .map_err(during("finding the kernel"))
     }
 
     /// cust's own module, for its globals and constant memory.
     pub fn native(&self) -> &cust::module::Module {
-        &self.native
+        self.0.native()
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Error {
     /// A wait with a limit ran out. The job is intact: wait again, or [`detach`](crate::Job::detach) it.
     #[error("the job is still running{}", match cancelled {
         Some(cause) => format!(
-            " though it was cancelled ({cause}): its kernel is queued behind other work, or in code that does not poll"
+            " though it was cancelled ({cause}): its kernel is queued behind other work, or in code that is exempt from polling"
         ),
         None => String::new(),
     })]
@@ -73,18 +73,12 @@ pub enum Error {
         "kernel `{0}` is `#[cancellable]`: get it with `kernel(\"{0}\")` and launch it through a `Job`"
     )]
     NotPlain(String),
-    /// The kernel has a barrier or collective that a cut thread could miss.
-    #[error("kernel `{kernel}` could run `{instruction}` ({place}) after a thread was cut: {fix}")]
-    HiddenCollective {
-        /// The kernel's name.
-        kernel: String,
-        /// The PTX instruction.
-        instruction: String,
-        /// Its function, and its source line if the PTX has those.
-        place: String,
-        /// What makes it safe.
-        fix: &'static str,
-    },
+    /// The text is not a PTX module that can be loaded.
+    #[error(transparent)]
+    Ptx(#[from] cancel_ptx::Error),
+    /// The kernel cannot be made to stop, or to stop safely.
+    #[error(transparent)]
+    Refused(#[from] cancel_ptx::Refusal),
     /// The arguments do not fit the kernel.
     #[error(
         "kernel `{kernel}` takes arguments of {expected:?} bytes, {} in all, but got {} of {given:?} \

@@ -7,7 +7,7 @@ use cancel_device::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::{Queue, Recording};
-use crate::job::{DEFAULT_INTERVAL_NS, Launched, seal_last_on};
+use crate::job::{Launched, seal_last_on};
 use crate::pool::Slot;
 use crate::{Error, Job, Result, Stream};
 
@@ -62,7 +62,7 @@ impl<T: Pod> Job<'_, T> {
     /// Queues a replay of `graph`, as the job's first launch.
     ///
     /// # Safety
-    /// The modules and the memory that the captured launches use must still be alive.
+    /// The memory that the captured launches use, and the modules of any plain ones, must still be alive.
     pub unsafe fn replay(&self, graph: &Graph<T>) -> Result<()> {
         let mut run = self.run();
         if run.slot.is_some() || run.capturing {
@@ -70,7 +70,7 @@ impl<T: Pod> Job<'_, T> {
                 "a replay must be its job's first launch: make a new job for it",
             ));
         }
-        if run.interval_ns != DEFAULT_INTERVAL_NS {
+        if run.interval_ns.is_some() {
             return Err(Error::invalid(
                 "a graph's launches poll at the default interval: remove `poll_interval`",
             ));
@@ -86,17 +86,22 @@ impl<T: Pod> Job<'_, T> {
         }
         let queue = &self.queue;
         run.submit(queue, &slot.pool, || {
-            if slot.record().is_used() {
-                slot.clear_words(&**queue)?;
-                slot.record().reset();
+            if !slot.record().is_used() {
+                return Ok(());
             }
-            Ok(())
+            let bell = graph.launched.bell.iter();
+            // SAFETY: the graph keeps the modules loaded whose tables these are.
+            let silence =
+                |word: u64| unsafe { slot.pool.device.fill(&**queue, word as *mut u32, 0, 1) };
+            bell.flat_map(|bell| bell.take_unsilenced())
+                .try_for_each(silence)?;
+            slot.renew(&**queue)
         })?;
-        run.attach(slot.clone());
         run.launched = Launched {
             step_queue: graph.launched.step_queue.and(Some(queue.id())),
             ..graph.launched.clone()
         };
+        run.attach(slot.clone());
         // SAFETY: the caller's promise.
         run.submit(queue, &slot.pool, || unsafe {
             graph.recording.replay(&**queue)
@@ -107,8 +112,13 @@ impl<T: Pod> Job<'_, T> {
 
 impl<T: Pod> std::fmt::Debug for Graph<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names = self
+            .launched
+            .kernels
+            .iter()
+            .map(|kernel| &kernel.signature.name);
         f.debug_struct("Graph")
-            .field("kernels", &self.launched.kernels)
+            .field("kernels", &Vec::from_iter(names))
             .finish_non_exhaustive()
     }
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use cancel_device::signature::TypeTag;
 
-use crate::backend::{Footprint, Function};
+use crate::backend::Function;
 use crate::pool::Pool;
-use crate::shape::Shape;
 use crate::{Dim3, Error, Result};
 
 /// What a kernel declares, and what its code shows.
@@ -21,6 +20,8 @@ pub struct Signature {
     pub params: Vec<usize>,
     pub polls: bool,
     pub may_report_progress: bool,
+    /// A thread may stop the job itself.
+    pub may_have_verdict: bool,
 }
 
 impl Signature {
@@ -49,8 +50,8 @@ impl<F> Kernel<F> {
         &self.loaded.signature.name
     }
 
-    /// Whether anything in it can poll after its entry. If not, a block that has started runs to
-    /// its end. The CPU executor judges by the source, and says yes when in doubt.
+    /// Whether it polls after its entry. If not, a block that has started runs to its end: nothing in
+    /// it is long, or that is exempt. The CPU executor judges by the source, and says yes when in doubt.
     pub fn polls(&self) -> bool {
         self.loaded.signature.polls
     }
@@ -73,16 +74,6 @@ impl<F> Kernel<F> {
             ))),
             blocks => Ok(blocks),
         }
-    }
-
-    /// For the benchmark: what the compilation takes that serves launches of this shape.
-    #[doc(hidden)]
-    pub fn footprint(&self, grid: u32, block: u32) -> Result<Option<Footprint>> {
-        self.loaded.function.footprint(&Shape {
-            grid: grid.into(),
-            block: block.into(),
-            shared: 0,
-        })
     }
 
     /// The library's own function, for its attributes. Launching that directly passes one argument

@@ -37,12 +37,14 @@
 mod args;
 mod backend;
 mod blocks;
+mod check;
 pub mod cpu;
 mod ctrl_c;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 #[cfg(feature = "cust")]
 mod cust;
+mod doorbell;
 mod error;
 #[cfg(feature = "driver")]
 #[cfg_attr(not(any(feature = "cust", feature = "cudarc")), allow(unused))]
@@ -53,8 +55,8 @@ mod kernel;
 #[doc(hidden)]
 mod launch;
 mod outcome;
+mod pace;
 mod pool;
-mod ptx;
 mod race;
 mod report;
 mod shape;
@@ -63,6 +65,8 @@ mod signal;
 pub use args::Arg;
 pub use backend::Stream;
 pub use blocks::Blocks;
+pub use cancel_ptx::Refusal;
+pub use check::{Accepted, PtxReport, check_ptx, finish_ptx};
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "driver")]
 pub use gpu::gpu_count;
@@ -70,7 +74,6 @@ pub use graph::Graph;
 pub use job::{Job, JobFuture, Progress};
 pub use kernel::Kernel;
 pub use outcome::{Cause, Outcome, Stop};
-pub use ptx::{Accepted, PtxReport, check_ptx};
 pub use race::Race;
 pub use report::{BlockRanges, BlockReport};
 pub use shape::Dim3;

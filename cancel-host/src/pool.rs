@@ -16,7 +16,8 @@ use cancel_device::control::{DeviceWords, HostRecord, Status, Verdicts};
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::backend::Device;
+use crate::backend::{Device, Queue};
+use crate::doorbell::Write;
 
 /// Device memory must be zeroed, which may wait behind a kernel. So it is taken early, and plenty.
 const DEVICE_CHUNK: usize = 16384;
@@ -46,6 +47,8 @@ struct ControlBlock {
     /// The record's address on the device.
     mapped: *mut HostRecord,
     epoch: u32,
+    /// As [`DeviceWords::replays`] will be, once what is queued has run.
+    replays: AtomicU32,
     last_ticket: AtomicU32,
     /// The device's progress count when it was last read. It is never reset.
     progress: AtomicU64,
@@ -116,6 +119,7 @@ impl Pool {
                 record: Record(host.cast::<HostRecord>().wrapping_add(n)),
                 mapped: mapped.cast::<HostRecord>().wrapping_add(n),
                 epoch: 1,
+                replays: 0.into(),
                 last_ticket: 0.into(),
                 progress: 0.into(),
             }));
@@ -125,6 +129,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        // No ring may write to the memory once it is freed.
+        self.device.doorbell().inspect(|doorbell| doorbell.close());
         let chunks = self.chunks.get_mut();
         // SAFETY: every slot held the pool alive, so none is in use (invariant 1).
         unsafe {
@@ -156,6 +162,16 @@ impl Slot {
     pub fn addresses(&self) -> (*mut DeviceWords, *mut HostRecord, u32) {
         let block = self.block();
         (block.words, block.mapped, block.epoch)
+    }
+
+    /// What a ring writes beside the job's word.
+    pub fn signal_copy(&self) -> Write {
+        let block = self.block();
+        let place = block.words.addr() + std::mem::offset_of!(DeviceWords, rung);
+        (
+            place as u64,
+            block.epoch.wrapping_add(block.replays.load(Relaxed)),
+        )
     }
 
     pub fn record(&self) -> &Record {
@@ -197,14 +213,27 @@ impl Slot {
     }
 
     /// Queues the clearing of the device's flags, for launches that keep the epoch.
-    pub fn clear_words(&self, queue: &dyn crate::backend::Queue) -> Result<()> {
-        let flags = std::mem::offset_of!(DeviceWords, progress);
+    pub fn clear_flags(&self, queue: &dyn Queue) -> Result<()> {
+        let flags =
+            std::mem::offset_of!(DeviceWords, stopped)..std::mem::offset_of!(DeviceWords, progress);
+        let start = self.block().words.wrapping_byte_add(flags.start).cast();
         // SAFETY: they lie within the slot's words.
-        unsafe {
-            self.pool
-                .device
-                .zero(queue, self.block().words.cast(), flags)
-        }
+        unsafe { self.pool.device.fill(queue, start, 0, flags.len() / 4) }
+    }
+
+    /// Makes it as new for a graph's next replay, which a late ring for the last must not stop.
+    pub fn renew(&self, queue: &dyn Queue) -> Result<()> {
+        let block = self.block();
+        let replays = block.replays.load(Relaxed).wrapping_add(1);
+        let word = block
+            .words
+            .wrapping_byte_add(std::mem::offset_of!(DeviceWords, replays));
+        self.clear_flags(queue)?;
+        // SAFETY: it is one of the slot's words.
+        unsafe { self.pool.device.fill(queue, word.cast(), replays, 1)? };
+        block.replays.store(replays, Relaxed);
+        block.record.reset();
+        Ok(())
     }
 }
 
@@ -213,14 +242,12 @@ impl Drop for Slot {
         let Some(mut block) = self.block.take().filter(|_| !*self.retired.get_mut()) else {
             return;
         };
-        if block.record.is_used() {
-            block.record.reset();
-            // Invariant 3. A slot that has used up its epochs is retired.
-            let Some(epoch) = block.epoch.checked_add(1) else {
-                return;
-            };
-            block.epoch = epoch;
-        }
+        // Invariant 3, whatever the job did. A slot that has used up its epochs is retired.
+        let Some(epoch) = block.epoch.checked_add(1) else {
+            return;
+        };
+        block.epoch = epoch;
+        block.record.reset();
         self.pool.free.lock().push(block);
     }
 }
@@ -272,7 +299,7 @@ impl Record {
     }
 
     /// Makes it as new, between jobs.
-    pub fn reset(&self) {
+    fn reset(&self) {
         // SAFETY: between jobs nothing else accesses the record.
         unsafe { ((*self.0).signal, (*self.0).status) = (0, Status::default()) };
     }

@@ -75,6 +75,7 @@ impl Race {
 impl Member {
     fn look(&self) {
         if self.signal.has_verdict() {
+            self.signal.ring_for_verdict();
             self.race.over().cancel();
         }
     }

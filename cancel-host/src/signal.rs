@@ -1,4 +1,4 @@
-//! The part of a job that other threads reach. Nothing here makes a CUDA call or waits for one.
+//! The part of a job that other threads reach. Nothing that cancels makes a CUDA call or waits for one.
 
 use std::future::Future;
 use std::pin::Pin;
@@ -9,6 +9,7 @@ use event_listener::Event;
 use parking_lot::Mutex;
 
 use crate::Cause;
+use crate::doorbell::Ring;
 use crate::pool::Slot;
 
 #[derive(Default)]
@@ -23,6 +24,9 @@ struct State {
     cause: Option<Cause>,
     /// From the job's first launch until its end.
     slot: Option<Arc<Slot>>,
+    ring: Option<Arc<Ring>>,
+    /// How many threads are spinning in a wait, and will see a stop at once.
+    spinners: u32,
     /// The device's count before the job, and the most that it has been seen to add.
     progress_base: u64,
     progress: u64,
@@ -31,6 +35,12 @@ struct State {
 }
 
 impl State {
+    fn want_ring(&self) {
+        if let Some(ring) = &self.ring {
+            ring.want(self.spinners > 0);
+        }
+    }
+
     fn has_verdict(&self) -> bool {
         let status = self.slot.as_ref().map(|slot| slot.record().status());
         self.had_verdict
@@ -54,6 +64,7 @@ impl Signal {
             slot.record().signal();
         }
         state.cause = Some(cause);
+        state.want_ring();
         drop(state);
         self.raised.notify(usize::MAX);
         tracing::debug!(%cause, "job cancelled");
@@ -63,20 +74,51 @@ impl Signal {
         self.state.lock().cause
     }
 
-    pub fn attach(&self, slot: &Arc<Slot>) {
+    pub fn attach(&self, slot: &Arc<Slot>, ring: Option<Arc<Ring>>) {
         let mut state = self.state.lock();
         if state.cause.is_some() {
             slot.record().signal();
         }
         state.progress_base = slot.progress();
-        state.slot = Some(slot.clone());
+        (state.slot, state.ring) = (Some(slot.clone()), ring);
+        if state.cause.is_some() {
+            state.want_ring();
+        }
+    }
+
+    /// Has the doorbell rung if a thread of the job has stopped it.
+    pub fn ring_for_verdict(&self) {
+        let state = self.state.lock();
+        if state.has_verdict() {
+            state.want_ring();
+        }
+    }
+
+    /// Calls `is_over` until it says so. Meanwhile this thread rings for a stop, which is quicker than
+    /// waking another to do it.
+    pub fn spin_until(&self, mut is_over: impl FnMut() -> bool) {
+        let ring = {
+            let mut state = self.state.lock();
+            state.spinners += 1;
+            state.ring.clone()
+        };
+        loop {
+            if let Some(ring) = &ring {
+                ring.send_if_wanted();
+            }
+            if is_over() {
+                break;
+            }
+            self.ring_for_verdict();
+        }
+        self.state.lock().spinners -= 1;
     }
 
     /// After this, no cancel can reach the slot's next job.
     pub fn release(&self) {
         let mut state = self.state.lock();
         state.had_verdict = state.has_verdict();
-        state.slot = None;
+        (state.slot, state.ring) = (None, None);
     }
 
     /// Whether a thread has finished, failed or aborted.

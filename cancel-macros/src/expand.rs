@@ -50,7 +50,8 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
             hygienic!(let __cancel: #handle_type = #rt::enter::<#result, #bits>();)
         }
         Some(Role::Helper(parameter)) => {
-            let handle = (options.handle.as_ref()).map_or(hygienic!(#parameter), Expr::to_token_stream);
+            let handle =
+                (options.handle.as_ref()).map_or(hygienic!(#parameter), Expr::to_token_stream);
             hygienic! {
                 let __cancel: #handle_type = #handle;
                 let __no_poll = __cancel.enter_helper();

@@ -15,7 +15,9 @@ pub enum Error {
         problem: String,
     },
     /// The module uses a name that this crate needs.
-    #[error("the PTX has the name `{0}`, and names that start with `__cancel_` are reserved: rename it")]
+    #[error(
+        "the PTX has the name `{0}`, and names that start with `__cancel_` are reserved: rename it"
+    )]
     ReservedName(String),
     /// The module was finished by another version, or changed since.
     #[error("this PTX was finished by another version of cancel-ptx, or changed since: rebuild it")]
@@ -61,7 +63,9 @@ pub enum Cause {
     #[error("{0}")]
     Unreadable(Error),
     /// It calls a function of which the module has no code.
-    #[error("it calls `{0}`, whose code is not in the module and so cannot poll: link that in first")]
+    #[error(
+        "it calls `{0}`, whose code is not in the module and so cannot poll: link that in first"
+    )]
     UnknownCallee(String),
     /// With this instruction, no thread of a running block may be cut.
     #[error(
@@ -94,7 +98,9 @@ pub enum Cause {
     )]
     UnclearOnCut,
     /// The code of an `#[on_cut]` has a barrier or collective.
-    #[error("other threads may have left when `#[on_cut]` code runs: remove its barrier or collective")]
+    #[error(
+        "other threads may have left when `#[on_cut]` code runs: remove its barrier or collective"
+    )]
     MeetingInOnCut,
     /// The parameters leave no room for the hidden one.
     #[error(
@@ -110,7 +116,10 @@ pub enum Cause {
         limit: u64,
     },
     /// Loops nest more deeply than [`DEEPEST_NEST`](crate::DEEPEST_NEST).
-    #[error("its loops nest more than {} deep: move the inner ones into a function", crate::DEEPEST_NEST)]
+    #[error(
+        "its loops nest more than {} deep: move the inner ones into a function",
+        crate::DEEPEST_NEST
+    )]
     DeepNest,
     /// It has something that compilers do not write, and this crate does not handle.
     #[error("it has {0}, which cancel-ptx does not handle: compile it from source again")]
@@ -123,7 +132,9 @@ pub enum Cause {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "kernel `{}` cannot be stopped safely", self.kernel)?;
-        self.problems.iter().try_for_each(|problem| write!(f, "\n  {problem}"))
+        self.problems
+            .iter()
+            .try_for_each(|problem| write!(f, "\n  {problem}"))
     }
 }
 

@@ -6,11 +6,13 @@ use cancel_device::control::{Launch, SYMBOL_SUFFIX};
 use cancel_device::signature::TypeTag;
 
 use crate::analyse::calls::Calls;
+use crate::analyse::flow::Flow;
 use crate::ir::{Header, Mark, PREFIX};
 use crate::parse::{Definition, Module};
 use crate::program::{Finding, KERNEL, Program};
 use crate::signature::{self, Signature};
 use crate::slow_path::{LAUNCH, Routine};
+use crate::verify::polls::Polls;
 use crate::{Cause, Error, LARGEST_MODULE, Problem, Refusal, hash, output, passes, verify};
 
 /// The most bytes of parameters that a kernel may have, before PTX 8.1 and from then on.
@@ -58,8 +60,15 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
         return Err(Error::TooLarge(ptx.len()));
     }
     let module = Module::parse(ptx)?;
-    if let Some(symbol) = module.reserved_names.iter().find(|name| name.starts_with(hash::STEM)) {
-        let before = module.text.rfind(symbol).and_then(|at| module.text[..at].rfind(".visible"));
+    if let Some(symbol) = module
+        .reserved_names
+        .iter()
+        .find(|name| name.starts_with(hash::STEM))
+    {
+        let before = module
+            .text
+            .rfind(symbol)
+            .and_then(|at| module.text[..at].rfind(".visible"));
         if before.is_none_or(|end| hash::symbol(&module.text[..end]) != *symbol) {
             return Err(Error::Stale);
         }
@@ -86,11 +95,14 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
 
     let may_need_limit = |definition: &Definition| {
         let name = definition.header.name.strip_suffix(SYMBOL_SUFFIX);
-        name.and_then(|name| finished.kernels[name].as_ref().ok()?.limit_at).is_some()
+        name.and_then(|name| finished.kernels[name].as_ref().ok()?.limit_at)
+            .is_some()
     };
     let kernels = module.definitions.iter().filter(|it| it.header.is_kernel);
     let (kept, dropped): (Vec<_>, Vec<_>) = kernels.partition(|it| may_need_limit(it));
-    let edits = dropped.into_iter().map(|it| (it.span.clone(), String::new()));
+    let edits = dropped
+        .into_iter()
+        .map(|it| (it.span.clone(), String::new()));
     finished.unfinished = (!kept.is_empty()).then(|| output::edited(module.text, edits.collect()));
     Ok(finished)
 }
@@ -101,84 +113,157 @@ fn annotated<'m>(module: &'m Module) -> impl Iterator<Item = (&'m str, &'m Defin
     kernels.filter_map(|it| Some((it.header.name.strip_suffix(SYMBOL_SUFFIX)?, it)))
 }
 
-fn read_program(module: &Module, kernel: &Definition) -> Result<(Program, Signature), Vec<Finding>> {
+fn read_program(
+    module: &Module,
+    kernel: &Definition,
+) -> Result<(Program, Signature), Vec<Finding>> {
     let program = Program::read(module, &kernel.header.name)?;
     let signature = signature::read(program.kernel()).map_err(|it| vec![it])?;
     Ok((program, signature))
 }
 
 /// Also gives the version of PTX that its parameters need.
-fn rewrite(module: &Module, kernel: &Definition, number: usize) -> Result<(passes::Rewritten, (u32, u32)), Vec<Finding>> {
+fn rewrite(
+    module: &Module,
+    kernel: &Definition,
+    number: usize,
+) -> Result<(passes::Rewritten, (u32, u32)), Vec<Finding>> {
     let (program, signature) = read_program(module, kernel)?;
     let params = kernel.header.params.iter();
-    let taken = params.fold(0, |end: u64, it| end.next_multiple_of(it.align).saturating_add(it.bytes).min(1 << 40));
+    let taken = params.fold(0, |end: u64, it| {
+        end.next_multiple_of(it.align)
+            .saturating_add(it.bytes)
+            .min(1 << 40)
+    });
     let needed = size_of::<Launch>() as u64;
-    let Some((_, version)) = PARAMETER_LIMITS.into_iter().find(|&(limit, _)| taken.next_multiple_of(8) + needed <= limit) else {
-        let cause = Cause::NoRoomForParameter { taken, needed, limit: PARAMETER_LIMITS[1].0 };
+    let Some((_, version)) = PARAMETER_LIMITS
+        .into_iter()
+        .find(|&(limit, _)| taken.next_multiple_of(8) + needed <= limit)
+    else {
+        let cause = Cause::NoRoomForParameter {
+            taken,
+            needed,
+            limit: PARAMETER_LIMITS[1].0,
+        };
         return Err(vec![Finding::new(cause, program.kernel(), None)]);
     };
-    Ok((passes::rewrite(program, signature.options, number)?, version))
+    Ok((
+        passes::rewrite(program, signature.options, number)?,
+        version,
+    ))
 }
 
 /// Verifies a finished module. `refusals` has the reasons for kernels that were left unfinished.
-fn read(text: String, hash_symbol: String, mut refusals: BTreeMap<String, Refusal>) -> Result<Finished, Error> {
+fn read(
+    text: String,
+    hash_symbol: String,
+    mut refusals: BTreeMap<String, Refusal>,
+) -> Result<Finished, Error> {
     let module = Module::parse(&text)?;
     let kernels = annotated(&module).map(|(name, definition)| {
         let kernel = match refusals.remove(name) {
             Some(refusal) => Err(refusal),
-            None => verified(&module, definition).map_err(|findings| refusal(&module, name, findings)),
+            None => {
+                verified(&module, definition).map_err(|findings| refusal(&module, name, findings))
+            }
         };
         (name.to_string(), kernel)
     });
     let kernels = kernels.collect();
-    let plain = module.definitions.iter().map(|it| &it.header).filter(|it| it.is_kernel && !it.name.ends_with(SYMBOL_SUFFIX));
+    let plain = module
+        .definitions
+        .iter()
+        .map(|it| &it.header)
+        .filter(|it| it.is_kernel && !it.name.ends_with(SYMBOL_SUFFIX));
     let plain_kernels = plain.map(|header| header.name.to_string()).collect();
-    Ok(Finished { text, hash_symbol, kernels, plain_kernels, unfinished: None })
+    Ok(Finished {
+        text,
+        hash_symbol,
+        kernels,
+        plain_kernels,
+        unfinished: None,
+    })
 }
 
 fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Finding>> {
-    let Header { name, params, directives, .. } = &definition.header;
+    let Header {
+        name,
+        params,
+        directives,
+        ..
+    } = &definition.header;
     let (mut program, Signature { options, result }) = read_program(module, definition)?;
-    let Some((_, own_params)) = params.split_last().filter(|(last, _)| &*last.name == LAUNCH) else {
+    let Some((_, own_params)) = params
+        .split_last()
+        .filter(|(last, _)| &*last.name == LAUNCH)
+    else {
         // It was refused when the module was finished, and trying again tells why.
         let again = rewrite(module, definition, 0).err();
-        return Err(again.unwrap_or_else(|| vec![Finding::new(Cause::OtherVersion, program.kernel(), None)]));
+        return Err(again
+            .unwrap_or_else(|| vec![Finding::new(Cause::OtherVersion, program.kernel(), None)]));
     };
     verify::verify(&mut program, options)?;
     let calls = Calls::new(&program);
-    let calls_any = |wanted: fn(Routine) -> bool| calls.any(&program, |it| it.routine().is_some_and(wanted))[KERNEL];
+    let calls_any = |wanted: fn(Routine) -> bool| {
+        calls.any(&program, |it| it.routine().is_some_and(wanted))[KERNEL]
+    };
     let has_mark = |mark| calls.any(&program, |it| it.as_mark() == Some(mark))[KERNEL];
+    let polls_in = |function| {
+        Polls::new(function, &Flow::new(function))
+            .in_loops
+            .contains(&true)
+    };
+    let polls = calls.greatest(|at| polls_in(&program.functions[at]))[KERNEL];
     // At the entry no register is in use yet, so the slow path takes none there.
-    let takes_registers = calls_any(|routine| routine >= Routine::Gate);
+    let takes_registers = polls || calls_any(Routine::looks_for_cuts);
     Ok(Kernel {
         symbol: name.to_string(),
-        polls: calls_any(Routine::polls),
+        polls,
         reports_progress: has_mark(Mark::Progress),
         has_verdict: has_mark(Mark::Verdict),
-        params: own_params.iter().map(|it| it.bytes as usize).filter(|&bytes| bytes != 0).collect(),
+        params: own_params
+            .iter()
+            .map(|it| it.bytes as usize)
+            .filter(|&bytes| bytes != 0)
+            .collect(),
         options,
         result,
-        limit_at: (takes_registers && !directives.contains(".maxnreg")).then(|| definition.header_end()),
+        limit_at: (takes_registers && !directives.contains(".maxnreg"))
+            .then(|| definition.header_end()),
     })
 }
 
 fn refusal(module: &Module, kernel: &str, findings: Vec<Finding>) -> Refusal {
     let mut problems = Vec::<Problem>::new();
     let mut seen = BTreeSet::new();
-    for Finding { cause, function, source } in findings {
-        let original = function.strip_prefix(PREFIX).and_then(|copy| Some(copy.split_once('_')?.1));
-        let symbol = original.unwrap_or(&function).trim_end_matches(SYMBOL_SUFFIX);
+    for Finding {
+        cause,
+        function,
+        source,
+    } in findings
+    {
+        let original = function
+            .strip_prefix(PREFIX)
+            .and_then(|copy| Some(copy.split_once('_')?.1));
+        let symbol = original
+            .unwrap_or(&function)
+            .trim_end_matches(SYMBOL_SUFFIX);
         let problem = Problem {
             cause,
             function: format!("{:#}", rustc_demangle::demangle(symbol)),
-            source: source.filter(|it| it.line != 0).and_then(|it| Some((module.files.get(&it.file)?.to_string(), it.line))),
+            source: source
+                .filter(|it| it.line != 0)
+                .and_then(|it| Some((module.files.get(&it.file)?.to_string(), it.line))),
         };
         // Copies of a loop's body have the same problems.
         if seen.insert(problem.to_string()) {
             problems.push(problem);
         }
     }
-    Refusal { kernel: kernel.into(), problems }
+    Refusal {
+        kernel: kernel.into(),
+        problems,
+    }
 }
 
 impl Finished {
@@ -199,7 +284,9 @@ impl Finished {
 
     /// The first refusal, if there is any.
     pub fn require_all(&self) -> Result<(), Refusal> {
-        self.kernels.values().try_for_each(|kernel| kernel.as_ref().map(drop).map_err(Refusal::clone))
+        self.kernels
+            .values()
+            .try_for_each(|kernel| kernel.as_ref().map(drop).map_err(Refusal::clone))
     }
 
     /// The name of a variable that only a module assembled from [`ptx`](Self::ptx) has.
@@ -215,7 +302,10 @@ impl Finished {
 
     /// The finished module, in which each of those kernels has at most as many registers as `limit`
     /// gives for it.
-    pub fn ptx_with_limits<E>(&self, mut limit: impl FnMut(&Kernel) -> Result<u32, E>) -> Result<String, E> {
+    pub fn ptx_with_limits<E>(
+        &self,
+        mut limit: impl FnMut(&Kernel) -> Result<u32, E>,
+    ) -> Result<String, E> {
         let mut edits = Vec::new();
         for kernel in self.kernels.values().flatten() {
             if let Some(at) = kernel.limit_at {

@@ -8,7 +8,7 @@ use cancel_device::control::BELLS;
 
 use crate::parse::Module;
 use crate::passes::Rewritten;
-use crate::slow_path;
+use crate::slow_path::{self, Routine};
 
 /// The first PTX that can take a parameter's address, and the first architecture whose threads have
 /// scoped loads and stores.
@@ -28,21 +28,42 @@ pub fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 
 /// The module with each of these kernels in the place of the one in its span. It is at least of
 /// `version`.
-pub fn assemble(module: &Module, kernels: Vec<(Range<usize>, Rewritten)>, version: (u32, u32)) -> String {
-    let mut edits = Vec::from_iter(kernels.iter().map(|(span, _)| (span.clone(), String::new())));
+pub fn assemble(
+    module: &Module,
+    kernels: Vec<(Range<usize>, Rewritten)>,
+    version: (u32, u32),
+) -> String {
+    let mut edits = Vec::from_iter(
+        kernels
+            .iter()
+            .map(|(span, _)| (span.clone(), String::new())),
+    );
     let (major, minor) = module.version.value.max(version).max(OLDEST_VERSION);
     edits.push((module.version.span.clone(), format!("{major}.{minor}")));
     if module.target.value < OLDEST_TARGET {
         edits.push((module.target.span.clone(), format!("sm_{OLDEST_TARGET}")));
     }
     // ptxas would lay our words out after that many bytes of the dynamic shared memory, within it.
-    if kernels.iter().any(|(_, kernel)| kernel.block_words.is_some()) {
-        edits.extend(module.dynamic_shared_sizes.iter().map(|span| (span.clone(), String::new())));
+    if kernels
+        .iter()
+        .any(|(_, kernel)| kernel.block_words.is_some())
+    {
+        edits.extend(
+            module
+                .dynamic_shared_sizes
+                .iter()
+                .map(|span| (span.clone(), String::new())),
+        );
     }
     let mut text = edited(module.text, edits);
 
     // At the end, everything that the kernels name has been declared.
-    let _ = writeln!(text, "\n.visible .const .align 4 .b32 {}[{BELLS}];", slow_path::BELLS);
+    let _ = writeln!(
+        text,
+        "\n.visible .const .align 4 .b32 {}[{BELLS}];",
+        slow_path::BELLS
+    );
+    let _ = writeln!(text, "{}", Routine::relay_text());
     for routine in BTreeSet::from_iter(kernels.iter().flat_map(|(_, kernel)| &kernel.routines)) {
         let _ = writeln!(text, "{}", routine.text());
     }
@@ -54,7 +75,12 @@ pub fn assemble(module: &Module, kernels: Vec<(Range<usize>, Rewritten)>, versio
             let _ = writeln!(text, "{};", function.header);
         }
         for function in &kernel.functions {
-            let _ = write!(text, "{}\n{}", function.header, function.body());
+            let _ = write!(
+                text,
+                "{}\n{}",
+                function.header,
+                function.body(major >= 9 && crate::place::loops::knob("K_FREQ", 1) == 1)
+            );
         }
     }
     text

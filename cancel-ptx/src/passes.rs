@@ -1,6 +1,7 @@
 //! The passes that finish one kernel, in their order.
 
 use std::collections::BTreeSet;
+use std::mem::offset_of;
 
 use cancel_device::control::{BlockWords, Launch};
 use cancel_device::signature::option;
@@ -30,7 +31,11 @@ pub struct Rewritten {
 }
 
 /// `number` tells the kernel's new names from those of the module's other kernels.
-pub fn rewrite(mut program: Program, options: u32, number: usize) -> Result<Rewritten, Vec<Finding>> {
+pub fn rewrite(
+    mut program: Program,
+    options: u32,
+    number: usize,
+) -> Result<Rewritten, Vec<Finding>> {
     let program = &mut program;
     let hidden = Variable::param(LAUNCH.into(), size_of::<Launch>() as u64, 8);
     program.functions[KERNEL].header.params.push(hidden);
@@ -54,16 +59,29 @@ pub fn rewrite(mut program: Program, options: u32, number: usize) -> Result<Rewr
     gate_loops_and_calls(program, &is_copied);
 
     let calls = Calls::new(program);
-    let enters_by_block = enters_by_block(program, &calls, options);
+    let polls = calls.any(program, |it| it.routine() == Some(Routine::Poll))[KERNEL];
+    let polls_by_block = polls && options & option::BLOCK != 0;
+    let enters_by_block = polls_by_block || enters_by_block(program, &calls, options);
     if !enters_by_block {
         place::entry::by_warp(&mut program.functions[KERNEL]);
     }
-    findings.extend(repair::beyond_repair(program, &Calls::new(program), options));
+    findings.extend(repair::beyond_repair(
+        program,
+        &Calls::new(program),
+        options,
+    ));
     accept(findings)?;
     repair::repair(program);
 
+    if polls_by_block {
+        program
+            .functions
+            .iter_mut()
+            .for_each(place::gate::poll_for_block);
+    }
+
     let calls = Calls::new(program);
-    let bytes = block_words_bytes(program, &calls, options);
+    let bytes = block_words_bytes(program, &calls);
     if enters_by_block {
         place::entry::by_block(&mut program.functions[KERNEL], bytes / 4);
     }
@@ -72,8 +90,16 @@ pub fn rewrite(mut program: Program, options: u32, number: usize) -> Result<Rewr
     place::state::pass_on(program, &calls, name).map_err(|it| vec![it])?;
 
     let functions = rename_copies(program, &calls, &is_copied, number)?;
-    let routines = functions.iter().flat_map(Function::instructions).filter_map(Instruction::routine).collect();
-    Ok(Rewritten { functions, routines, block_words })
+    let routines = functions
+        .iter()
+        .flat_map(Function::instructions)
+        .filter_map(Instruction::routine)
+        .collect();
+    Ok(Rewritten {
+        functions,
+        routines,
+        block_words,
+    })
 }
 
 /// For each function, whether a later pass may change it or one that it calls.
@@ -81,11 +107,16 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
     let mut weights = vec![0u64; program.functions.len()];
     for at in calls.reached() {
         let own = program.functions[at].instructions().map(weight).sum();
-        weights[at] = calls.sites[at].iter().map(|site| weights[site.callee]).fold(own, u64::saturating_add);
+        weights[at] = calls.sites[at]
+            .iter()
+            .map(|site| weights[site.callee])
+            .fold(own, u64::saturating_add);
     }
     calls.greatest(|at| {
         let function = &program.functions[at];
-        let is_special = |it: &Instruction| !matches!(it.effect(), Effect::Ordinary | Effect::Call) || it.no_poll_change().is_some();
+        let is_special = |it: &Instruction| {
+            !matches!(it.effect(), Effect::Ordinary | Effect::Call) || it.no_poll_change().is_some()
+        };
         at == KERNEL
             || calls.is_recursive[at]
             || weights[at] > HEAVY_RUNS * short_run()
@@ -100,7 +131,11 @@ fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
     let mut weights = vec![0; program.functions.len()];
     for at in calls.reached() {
         let function = &mut program.functions[at];
-        let callees = Callees { sites: &calls.sites[at], weights: &weights, summaries: &summaries };
+        let callees = Callees {
+            sites: &calls.sites[at],
+            weights: &weights,
+            summaries: &summaries,
+        };
         let mut weight = place::loops::gate(function, &callees);
         place::cycles::gate_unproved(function);
         let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * short_run();
@@ -114,58 +149,91 @@ fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
 
 /// Whether one thread must decide at the entry for its whole block.
 fn enters_by_block(program: &Program, calls: &Calls, options: u32) -> bool {
-    let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
     // In these a warp that did not start could not be made up for, or would cut a region in two.
     let needs_whole_block = |function: &Function| {
         function.ids().any(|block| {
             function[block].code.iter().any(|it| match it.effect() {
                 Effect::NeedsWhole(_) => true,
                 Effect::Barrier(barrier) if barrier.count.is_some() => true,
-                Effect::Barrier(_) | Effect::Collective(_) | Effect::MbarrierWait => !function[block].depth.always_polls(),
+                Effect::Barrier(_) | Effect::Collective(_) | Effect::MbarrierWait => {
+                    !function[block].depth.always_polls()
+                }
                 _ => false,
             })
         })
     };
     options & (option::RESUMABLE | option::RUNS_WHOLE) != 0
-        || options & option::BLOCK != 0 && polls
-        || calls.reached().any(|at| needs_whole_block(&program.functions[at]))
+        || calls
+            .reached()
+            .any(|at| needs_whole_block(&program.functions[at]))
 }
 
 /// How much of [`BlockWords`] the kernel needs. Mostly it is nothing.
-fn block_words_bytes(program: &Program, calls: &Calls, options: u32) -> u64 {
-    let calls_any = |wanted: &dyn Fn(Routine) -> bool| calls.any(program, |it| it.routine().is_some_and(wanted))[KERNEL];
+fn block_words_bytes(program: &Program, calls: &Calls) -> u64 {
+    let calls_any = |wanted: &dyn Fn(Routine) -> bool| {
+        calls.any(program, |it| it.routine().is_some_and(wanted))[KERNEL]
+    };
     // Threads that must not be cut may leave only for a thread of their own block.
     let needs_exact_answer = |function: &Function| {
-        let mut covered = function.ids().filter(|&block| !function[block].depth.always_polls());
-        covered.any(|block| function[block].code.iter().any(|it| it.routine().is_some_and(Routine::looks_for_cuts)))
+        let mut covered = function
+            .ids()
+            .filter(|&block| !function[block].depth.always_polls());
+        covered.any(|block| {
+            function[block]
+                .code
+                .iter()
+                .any(|it| it.routine().is_some_and(Routine::looks_for_cuts))
+        })
     };
     if calls_any(&|routine| routine == Routine::CountedBarrier) {
         size_of::<BlockWords>() as u64
-    } else if options & option::BLOCK != 0 && calls_any(&Routine::polls)
-        || calls.reached().any(|at| needs_exact_answer(&program.functions[at]))
+    } else if calls_any(&|routine| routine == Routine::PollForBlock) {
+        offset_of!(BlockWords, barriers) as u64
+    } else if calls
+        .reached()
+        .any(|at| needs_exact_answer(&program.functions[at]))
     {
-        size_of::<u32>() as u64
+        offset_of!(BlockWords, polled_at) as u64
     } else {
         0
     }
 }
 
 /// Gives the changed functions names of their own, so that the originals stay as they are.
-fn rename_copies(program: &mut Program, calls: &Calls, is_copied: &[bool], number: usize) -> Result<Vec<Function>, Vec<Finding>> {
+fn rename_copies(
+    program: &mut Program,
+    calls: &Calls,
+    is_copied: &[bool],
+    number: usize,
+) -> Result<Vec<Function>, Vec<Finding>> {
     let new_name = |(at, function): (usize, &Function)| {
-        (is_copied[at] && at != KERNEL).then(|| Text::from(format!("{PREFIX}{number}_{}", function.header.name.replace('%', "_"))))
+        (is_copied[at] && at != KERNEL).then(|| {
+            Text::from(format!(
+                "{PREFIX}{number}_{}",
+                function.header.name.replace('%', "_")
+            ))
+        })
     };
     let names = Vec::from_iter(program.functions.iter().enumerate().map(new_name));
     let mut copies = Vec::new();
     for at in calls.reached().filter(|&at| is_copied[at]) {
         let mut function = program.functions[at].clone();
-        let callee = |call: &Instruction| names[program.targets.named(call.as_call()?.target.as_name()?)?].clone();
-        function.rewrite(|it| callee(it).is_some(), |builder: &mut Builder, mut call| {
-            call.operands[1] = Operand::Name(callee(&call).expect("it is such a call"));
-            builder.push(call);
-        });
+        let callee = |call: &Instruction| {
+            names[program.targets.named(call.as_call()?.target.as_name()?)?].clone()
+        };
+        function.rewrite(
+            |it| callee(it).is_some(),
+            |builder: &mut Builder, mut call| {
+                call.operands[1] = Operand::Name(callee(&call).expect("it is such a call"));
+                builder.push(call);
+            },
+        );
         if let Some(name) = &names[at] {
-            if function.variables.iter().any(|it| it.kind.contains(".global") || it.kind.contains(".const")) {
+            if function
+                .variables
+                .iter()
+                .any(|it| it.kind.contains(".global") || it.kind.contains(".const"))
+            {
                 let cause = Cause::Unsupported("a global variable within a function");
                 return Err(vec![Finding::new(cause, &function, None)]);
             }

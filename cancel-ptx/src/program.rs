@@ -40,13 +40,21 @@ pub struct Finding {
 impl Finding {
     pub fn new(cause: Cause, function: &Function, source: Option<Source>) -> Self {
         let function = function.header.name.clone();
-        Self { cause, function, source }
+        Self {
+            cause,
+            function,
+            source,
+        }
     }
 }
 
 /// `Ok` if nothing was found.
 pub fn accept(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {
-    if findings.is_empty() { Ok(()) } else { Err(findings) }
+    if findings.is_empty() {
+        Ok(())
+    } else {
+        Err(findings)
+    }
 }
 
 impl Targets {
@@ -62,7 +70,9 @@ impl Targets {
 }
 
 fn prototype_of_call(caller: &Function, call: &Instruction) -> Option<Prototype> {
-    let call = call.as_call().filter(|call| call.target.as_reg().is_some())?;
+    let call = call
+        .as_call()
+        .filter(|call| call.target.as_reg().is_some())?;
     let size = |operand: &Operand| match operand {
         Operand::Name(name) => caller.call_params.get(name).map_or(0, |param| param.bytes),
         &Operand::Reg(reg) => u64::from(caller.registers.bits(reg) / 8),
@@ -83,10 +93,16 @@ impl Program {
         reader.number(symbol);
         let mut functions = Vec::new();
         while let Some(name) = reader.names.get(functions.len()).cloned() {
-            let definition = module.find(&name).expect("only functions with code get a number");
+            let definition = module
+                .find(&name)
+                .expect("only functions with code get a number");
             let mut function = module.function(definition).map_err(|error| {
                 let (cause, source) = (Cause::Unreadable(error), None);
-                vec![Finding { cause, function: name, source }]
+                vec![Finding {
+                    cause,
+                    function: name,
+                    source,
+                }]
             })?;
             tidy::tidy(&mut function).unwrap_or_else(|finding| reader.findings.push(finding));
             reader.visit(&function);
@@ -114,17 +130,22 @@ impl Reader<'_> {
     /// The number of the function with this name or alias, unless the module has no code for it.
     fn number(&mut self, name: &str) -> Option<usize> {
         let own_name = &self.module.find(name)?.header.name;
-        let number = *self.targets.by_name.entry(own_name.clone()).or_insert_with(|| {
-            self.names.push(own_name.clone());
-            self.names.len() - 1
-        });
+        let number = *self
+            .targets
+            .by_name
+            .entry(own_name.clone())
+            .or_insert_with(|| {
+                self.names.push(own_name.clone());
+                self.names.len() - 1
+            });
         self.targets.by_name.insert(name.into(), number);
         Some(number)
     }
 
     fn visit(&mut self, function: &Function) {
         if Loops::new(&Flow::new(function)).depth() > DEEPEST_NEST {
-            self.findings.push(Finding::new(Cause::DeepNest, function, None));
+            self.findings
+                .push(Finding::new(Cause::DeepNest, function, None));
         }
         for instruction in function.instructions() {
             let cause = match (instruction.effect(), instruction.as_call()) {
@@ -132,7 +153,9 @@ impl Reader<'_> {
                 (Effect::Call, Some(call)) => match call.target.as_name() {
                     Some(name) => match self.number(name) {
                         Some(KERNEL) => Some(Cause::Unsupported("a call of the kernel itself")),
-                        None if !SYSTEM_CALLS.contains(&name) => Some(Cause::UnknownCallee(name.into())),
+                        None if !SYSTEM_CALLS.contains(&name) => {
+                            Some(Cause::UnknownCallee(name.into()))
+                        }
                         _ => None,
                     },
                     None => {
@@ -142,7 +165,8 @@ impl Reader<'_> {
                 },
                 _ => None,
             };
-            self.findings.extend(cause.map(|cause| Finding::new(cause, function, instruction.source)));
+            self.findings
+                .extend(cause.map(|cause| Finding::new(cause, function, instruction.source)));
         }
     }
 
@@ -153,7 +177,11 @@ impl Reader<'_> {
         let sizes = |list: &[Variable]| Vec::from_iter(list.iter().map(|param| param.bytes));
         let mut found = Vec::new();
         for (name, definition) in self.module.address_taken() {
-            if [sizes(&definition.header.returns), sizes(&definition.header.params)] == wanted {
+            if [
+                sizes(&definition.header.returns),
+                sizes(&definition.header.params),
+            ] == wanted
+            {
                 found.extend(self.number(name).map(|number| (name.into(), number)));
             }
         }

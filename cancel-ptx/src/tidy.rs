@@ -32,7 +32,11 @@ fn spell_out_masks(function: &mut Function) {
         Effect::Collective(mask) => mask,
         _ => None,
     };
-    let masks = Vec::from_iter(function.ids().filter_map(|block| Some((block, mask_of(block)?))));
+    let masks = Vec::from_iter(
+        function
+            .ids()
+            .filter_map(|block| Some((block, mask_of(block)?))),
+    );
     if masks.is_empty() {
         return;
     }
@@ -43,7 +47,10 @@ fn spell_out_masks(function: &mut Function) {
         Some((block, values.as_constant(value)?))
     }));
     for (block, lanes) in constants {
-        let mask = function[block].code[0].operands.last_mut().expect("it has a mask");
+        let mask = function[block].code[0]
+            .operands
+            .last_mut()
+            .expect("it has a mask");
         *mask = Operand::Int((lanes as i32).into());
     }
 }
@@ -52,8 +59,15 @@ fn spell_out_masks(function: &mut Function) {
 fn remove_false_exits(function: &mut Function) {
     let flow = Flow::new(function);
     let mut is_dead = vec![false; function.len()];
-    let has_mark = |code: &[Instruction]| code.iter().any(|it| it.as_mark() == Some(Mark::Unreachable));
-    let mut pending = Vec::from_iter(function.ids().filter(|&block| has_mark(&function[block].code)));
+    let has_mark = |code: &[Instruction]| {
+        code.iter()
+            .any(|it| it.as_mark() == Some(Mark::Unreachable))
+    };
+    let mut pending = Vec::from_iter(
+        function
+            .ids()
+            .filter(|&block| has_mark(&function[block].code)),
+    );
     while let Some(dead) = pending.pop() {
         if std::mem::replace(&mut is_dead[dead.index()], true) {
             continue;
@@ -78,15 +92,26 @@ pub fn isolate(function: &mut Function) {
         it.meets().is_some()
             || it.no_poll_change().is_some()
             || matches!(it.effect(), Effect::Barrier(_))
-            || matches!(it.as_mark(), Some(Mark::False | Mark::BeginNoPoll | Mark::EndNoPoll | Mark::OnCut))
+            || matches!(
+                it.as_mark(),
+                Some(Mark::False | Mark::BeginNoPoll | Mark::EndNoPoll | Mark::OnCut)
+            )
     };
     function.rewrite(is_special, |builder, mut instruction| {
-        match (instruction.as_mark(), instruction.no_poll_change(), instruction.guard.take()) {
-            (Some(Mark::False), ..) => emit!(builder, "mov.u32 {}, 0;", instruction.mark_operands().0),
+        match (
+            instruction.as_mark(),
+            instruction.no_poll_change(),
+            instruction.guard.take(),
+        ) {
+            (Some(Mark::False), ..) => {
+                emit!(builder, "mov.u32 {}, 0;", instruction.mark_operands().0)
+            }
             (Some(Mark::BeginNoPoll), ..) => change_depth(builder, 1),
             (Some(Mark::EndNoPoll), ..) => change_depth(builder, -1),
             (_, Some(change), _) => change_depth(builder, change),
-            (.., Some(guard)) => builder.when(guard, |builder| builder.alone(|it| it.push(instruction))),
+            (.., Some(guard)) => {
+                builder.when(guard, |builder| builder.alone(|it| it.push(instruction)))
+            }
             _ => builder.alone(|builder| builder.push(instruction)),
         }
     });
@@ -117,16 +142,29 @@ pub fn rewrite_calls(
             if next.name() == "st" && builder.function.uses_call_param(&next) {
                 stores.push(next);
             } else if is_wanted(&next) {
-                let later = code.as_slice().iter().take_while(|it| it.as_call().is_none());
-                let loads = later.enumerate().filter(|(_, it)| it.name() == "ld" && builder.function.uses_call_param(it));
+                let later = code
+                    .as_slice()
+                    .iter()
+                    .take_while(|it| it.as_call().is_none());
+                let loads = later
+                    .enumerate()
+                    .filter(|(_, it)| it.name() == "ld" && builder.function.uses_call_param(it));
                 let tail = loads.last().map_or(0, |(at, _)| at + 1);
                 let at = stores.len();
-                let sequence = stores.drain(..).chain([next]).chain(code.by_ref().take(tail));
+                let sequence = stores
+                    .drain(..)
+                    .chain([next])
+                    .chain(code.by_ref().take(tail));
                 replace(&mut builder, sequence.collect(), at);
             } else if next.as_call().is_some() {
                 builder.extend(stores.drain(..).chain([next]));
-            } else if stores.iter().flat_map(Instruction::registers).any(|read| next.writes().any(|it| it == read)) {
-                let cause = Cause::Unsupported("a register that changes among the arguments of a call");
+            } else if stores
+                .iter()
+                .flat_map(Instruction::registers)
+                .any(|read| next.writes().any(|it| it == read))
+            {
+                let cause =
+                    Cause::Unsupported("a register that changes among the arguments of a call");
                 return Err(Finding::new(cause, function, next.source));
             } else {
                 builder.push(next);

@@ -125,7 +125,12 @@ fn slow_path(workspace: &Workspace) -> Result<String> {
     let compiled = workspace.ptx_dir().join("slow_path.ptx");
     compile(workspace, workspace.package("slow-path")?, &compiled)?;
     let mut text = String::from("// Generated from cancel-ptx/slow-path by `cargo xtask ptx`.\n");
-    for line in fs::read_to_string(compiled)?.lines() {
+    // The one function that is not exported has a hash in its name.
+    let compiled = fs::read_to_string(compiled)?;
+    let mut words = compiled.split([' ', '(', '\n']);
+    let relay = words.find(|word| word.contains("ask_and_relay"));
+    let relay = relay.context("the slow path has no relay")?;
+    for line in compiled.replace(relay, "__cancel_relay").lines() {
         let code = line.split("//").next().unwrap_or_default().trim_end();
         if !code.is_empty() {
             text.extend([code, "\n"]);
@@ -135,7 +140,10 @@ fn slow_path(workspace: &Workspace) -> Result<String> {
 }
 
 pub fn update_slow_path(workspace: &Workspace) -> Result<()> {
-    write_if_changed(&workspace.root().join(SLOW_PATH), slow_path(workspace)?.as_bytes())
+    write_if_changed(
+        &workspace.root().join(SLOW_PATH),
+        slow_path(workspace)?.as_bytes(),
+    )
 }
 
 pub fn check_slow_path(workspace: &Workspace) -> Result<()> {

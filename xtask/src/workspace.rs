@@ -11,7 +11,12 @@ use xshell::{Cmd, Shell};
 use crate::tools::{Rust, Tools};
 
 /// The packages that are published.
-pub const LIBRARIES: &[&str] = &["cancel-macros", "cancel-device", "cancel-ptx", "cancel-host"];
+pub const LIBRARIES: &[&str] = &[
+    "cancel-macros",
+    "cancel-device",
+    "cancel-ptx",
+    "cancel-host",
+];
 
 pub struct Workspace {
     pub tools: Tools,

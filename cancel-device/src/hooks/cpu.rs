@@ -25,9 +25,17 @@ pub fn link<'a>() -> Link<'a> {
 pub fn enter<R, const OPTIONS: u32>() {
     // Checks the size of `R` at compile time.
     let _ = const { TypeTag::new::<R>("") };
-    match OPTIONS & !option::REPORT {
-        0 => link().enter_by_warp(),
-        _ => link().enter_by_block(u32::from(!link().block.is_null())),
+    let link = link();
+    if OPTIONS & !option::REPORT == 0 {
+        let stopped = link
+            .job()
+            .poll(link.launch.pace.sample.has(grid::block_idx()));
+        // A GPU's lanes load the same words at once. Here they take turns, so they vote.
+        if sys::ballot(u32::MAX, stopped) != 0 {
+            link.skip(true);
+        }
+    } else if !link.block_starts(if link.block.is_null() { 0 } else { 2 }) {
+        sys::exit();
     }
     if OPTIONS & option::RUNS_WHOLE != 0 {
         begin_no_poll();
@@ -85,7 +93,15 @@ pub fn must_leave<const DEPTH: u32, const EVERY: u32>() -> bool {
         return false;
     }
     machine.give_way();
-    job().is_some() && counters.no_poll_depth.get() <= DEPTH && link().poll()
+    job().is_some() && counters.no_poll_depth.get() <= DEPTH && poll()
+}
+
+fn poll() -> bool {
+    let link = link();
+    match link.launch.options & option::BLOCK {
+        0 => link.job().poll(true),
+        _ => link.job().poll_for_block(true),
+    }
 }
 
 /// The executor cannot read a loop, so it watches for a barrier as the loop runs.
@@ -137,18 +153,20 @@ pub fn note_saving() {}
 /// A barrier that counts heads first. With a vote, it then counts the votes.
 pub fn barrier(vote: Option<bool>) -> u32 {
     count(|counters| counters.barriers.update(|count| count.wrapping_add(1)));
-    match job() {
-        Some(_) if sys::barrier_count(true) != grid::block_size() => {
-            link().after_short_barrier::<true>();
+    if job().is_some() {
+        if sys::barrier_count(true) != grid::block_size()
+            && link().job().after_short_barrier::<true>()
+        {
+            leave();
         }
-        None if vote.is_none() => sys::barrier(),
-        _ => {}
+    } else if vote.is_none() {
+        sys::barrier();
     }
     vote.map_or(0, sys::barrier_count)
 }
 
 pub fn before_collective(mask: u32) {
-    if job().is_some() {
-        link().count_lanes(mask);
+    if job().is_some() && sys::ballot(mask, true) != mask && link().job().after_short_ballot(mask) {
+        leave();
     }
 }

@@ -1,8 +1,9 @@
 //! The places at which a kernel needs its job. On a GPU each is a *mark*, which `cancel-ptx`
 //! replaces with the real code.
 //!
-//! A mark is an instruction on a register with a reserved name, so it survives any tool that keeps
-//! the PTX's meaning. It computes zero, so a plain kernel that shares the function is not affected.
+//! A mark is two instructions. The first writes two constants to a register with a reserved name, so
+//! it survives any tool that keeps the PTX's meaning. The second sets the mark's result to zero, so a
+//! plain kernel that shares the function is not affected.
 
 use core::arch::asm;
 use core::ptr::null_mut;
@@ -12,6 +13,22 @@ use crate::signature::{PROTOCOL, TypeTag};
 use crate::stop::Link;
 use crate::sys;
 
+/// The text of the mark `$name`. Its operands are its result, of so many bits, and its constants.
+macro_rules! text {
+    ($name:literal, $bits:literal) => {
+        concat!(
+            "{{ .reg .b32 __cancel_mark_",
+            $name,
+            "; add.u32 __cancel_mark_",
+            $name,
+            ", {1}, {2}; ",
+            "mov.u",
+            $bits,
+            " {0}, 0; }}"
+        )
+    };
+}
+
 /// Writes the mark `$name` with two constants, and gives its result.
 macro_rules! mark {
     ($name:literal $(, $options:ident)?) => { mark!($name, [0, 0] $(, $options)?) };
@@ -19,10 +36,7 @@ macro_rules! mark {
         let result: u32;
         // SAFETY: it writes only its result.
         unsafe {
-            asm!(
-                concat!("{{ .reg .b32 __cancel_mark_", $name, "; lop3.b32 {}, __cancel_mark_", $name, ", {}, {}, 0; }}"),
-                out(reg32) result, const $first, const $second, options(nostack $(, $options)?),
-            );
+            asm!(text!($name, 32), out(reg32) result, const $first, const $second, options(nostack $(, $options)?));
         }
         result
     }};
@@ -48,10 +62,7 @@ pub fn link<'a>() -> Link<'a> {
     // SAFETY: it writes only its result, which `cancel-ptx` makes the address of the kernel's hidden
     // parameter. Callers have a handle with a job, so they run in such a kernel.
     unsafe {
-        asm!(
-            "{{ .reg .b64 __cancel_mark_launch; and.b64 {}, __cancel_mark_launch, 0; }}",
-            out(reg64) launch, options(nomem, nostack),
-        );
+        asm!(text!("launch", 64), out(reg64) launch, const 0, const 0, options(nomem, nostack));
         Link::new(&*(launch as *const Launch), null_mut())
     }
 }

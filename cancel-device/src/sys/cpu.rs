@@ -128,6 +128,8 @@ accesses! {
     load_near() = LoadNear;
     load_host() = Load;
     load_block() = Load;
+    load_plain() = Load;
+    store_plain(value) = Store;
     swap(value) = Swap;
     cas(old, new) = Cas;
     cas_block(old, new) = Cas;
@@ -143,6 +145,11 @@ accesses! {
 pub unsafe fn load_pair(words: *mut u32) -> [u32; 2] {
     // SAFETY: the caller's promise.
     unsafe { [load(words), load(words.add(1))] }
+}
+
+pub unsafe fn load_near_pair(words: *mut u32) -> [u32; 2] {
+    // SAFETY: the caller's promise.
+    unsafe { [load_near(words), load_near(words.add(1))] }
 }
 
 pub unsafe fn add_count(count: *mut u64, units: u64) {
@@ -189,10 +196,7 @@ pub fn is_converged() -> bool {
     machine().is_converged()
 }
 
-/// The lanes take their turns, so they vote.
-pub fn entry_answer(answer: bool) -> (bool, bool) {
-    (ballot(u32::MAX, answer) != 0, true)
-}
+pub use self::is_converged as is_whole_warp;
 
 pub fn ballot(mask: u32, vote: bool) -> u32 {
     machine().meet(Meeting::Ballot(mask), vote.into(), 0)

@@ -61,6 +61,7 @@ reads! {
     load_near() = "ld.global.u32 {}, [{}];";
     load_host() = "ld.relaxed.sys.global.u32 {}, [{}];";
     load_block() = "ld.relaxed.cta.u32 {}, [{}];";
+    load_plain() = "ld.u32 {}, [{}];";
     swap(value) = "atom.relaxed.gpu.global.exch.b32 {}, [{}], {};";
     cas(old, new) = "atom.relaxed.gpu.global.cas.b32 {}, [{}], {}, {};";
     cas_block(old, new) = "atom.relaxed.cta.cas.b32 {}, [{}], {}, {};";
@@ -69,6 +70,7 @@ reads! {
 
 writes! {
     store = "st.relaxed.gpu.global.u32 [{}], {};";
+    store_plain = "st.u32 [{}], {};";
     store_host = "st.relaxed.sys.global.u32 [{}], {};";
     store_block = "{{ .reg .b32 old; atom.relaxed.cta.exch.b32 old, [{}], {}; }}";
     add = "red.relaxed.gpu.global.add.u32 [{}], {};";
@@ -76,17 +78,21 @@ writes! {
     or = "red.relaxed.gpu.global.or.b32 [{}], {};";
 }
 
-#[inline(always)]
-pub unsafe fn load_pair(words: *mut u32) -> [u32; 2] {
-    let (first, second);
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!(
-            "ld.relaxed.gpu.global.v2.u32 {{{}, {}}}, [{}];",
-            out(reg32) first, out(reg32) second, in(reg64) words as u64, options(nostack),
-        );
-    }
-    [first, second]
+macro_rules! pairs {
+    ($($name:ident = $text:literal;)*) => {$(
+        #[inline(always)]
+        pub unsafe fn $name(words: *mut u32) -> [u32; 2] {
+            let (first, second);
+            // SAFETY: the caller's promise.
+            unsafe { asm!($text, out(reg32) first, out(reg32) second, in(reg64) words as u64, options(nostack)) };
+            [first, second]
+        }
+    )*};
+}
+
+pairs! {
+    load_pair = "ld.relaxed.gpu.global.v2.u32 {{{}, {}}}, [{}];";
+    load_near_pair = "ld.global.v2.u32 {{{}, {}}}, [{}];";
 }
 
 #[inline(always)]
@@ -105,8 +111,8 @@ pub unsafe fn copy_count(device: *mut u64, host: *mut u64) {
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
-            "{{ .reg .u64 count; ld.relaxed.gpu.global.u64 count, [{}];",
-            "st.relaxed.sys.global.u64 [{}], count; }}",
+            "{{ .reg .u64 count; .reg .pred p; ld.relaxed.gpu.global.u64 count, [{}];",
+            "setp.ne.u64 p, count, 0; @p st.relaxed.sys.global.u64 [{}], count; }}",
             in(reg64) device as u64, in(reg64) host as u64, options(nostack),
         );
     }
@@ -189,13 +195,12 @@ pub fn is_converged() -> bool {
     active_lanes() == u32::MAX
 }
 
-/// A lane's answer at the kernel's entry, and whether every lane of its warp has the same.
+/// Whether all the lanes that the warp has are here. The last warp of a block may have fewer than 32.
 #[inline(always)]
-pub fn entry_answer(answer: bool) -> (bool, bool) {
+pub fn is_whole_warp() -> bool {
     let ([x, y, z], [width, height, depth]) = (dim(Dim::Thread), dim(Dim::BlockSize));
     let before = (x + width * (y + height * z)) & !31;
-    let lanes = (width * height * depth - before).min(32);
-    (answer, ballot(active_lanes(), answer).count_ones() == lanes)
+    active_lanes().count_ones() == (width * height * depth - before).min(32)
 }
 
 /// An instruction that takes `$vote` as the predicate `p`.

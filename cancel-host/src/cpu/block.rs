@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use cancel_device::control::BlockWords;
 use cancel_device::sys::Meeting;
 
 use super::Fault;
@@ -10,15 +11,14 @@ use super::executor::Grid;
 use super::shared::SharedMemory;
 use super::thread::{Arrival, Pause, Sm, Thread};
 
-/// What a shuffle gives for a lane that is not there, and what the block's word starts as.
+/// What a shuffle gives for a lane that is not there.
 const UNDEFINED: u32 = 0xa5a5_a5a5;
 
 #[derive(Clone, Copy)]
 enum State {
     Ready,
     Waiting(Arrival),
-    Returned,
-    Cut,
+    Gone,
 }
 
 pub struct Block {
@@ -37,7 +37,7 @@ impl Block {
         let sm = Rc::new(Sm {
             grid: grid.clone(),
             block: number,
-            word: UNDEFINED.into(),
+            words: BlockWords::default().into(),
             cache: Vec::new().into(),
         });
         Ok(Self {
@@ -82,8 +82,7 @@ impl Block {
             }
             Pause::Trapped => return Err(Fault::Trap),
             Pause::Meets(arrival) => State::Waiting(arrival),
-            Pause::Returned => State::Returned,
-            Pause::Cut => State::Cut,
+            Pause::Gone => State::Gone,
         };
         self.states[thread] = state;
         let warp = thread / 32 * 32..(thread / 32 * 32 + 32).min(self.threads.len());
@@ -133,12 +132,6 @@ impl Block {
             _ => None,
         };
         let arrived: Vec<_> = members.clone().filter_map(arrival).collect();
-        let misses_one = members
-            .clone()
-            .any(|member| matches!(self.states[member], State::Cut));
-        if misses_one && arrived.iter().any(|(_, arrival)| !arrival.aware) {
-            return Err(Fault::MissedBarrier(self.number));
-        }
         let yes = || arrived.iter().filter(|(_, arrival)| arrival.value != 0);
         let (count, ballot) = (
             yes().count() as u32,

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use cancel_device::control::DeviceWords;
 
 use super::stream::{Command, Handle};
-use crate::backend::{Device, Fence, Queue, downcast};
+use crate::backend::{Chip, Device, Fence, Queue, downcast};
+use crate::doorbell::Doorbell;
 use crate::pool::Pool;
 use crate::{Error, Result};
 
@@ -45,10 +46,18 @@ impl Device for Cpu {
         Ok(())
     }
 
-    unsafe fn zero(&self, queue: &dyn Queue, start: *mut u8, bytes: usize) -> Result<()> {
-        downcast::<Handle>(queue)?.send(Command::Zero {
-            start: start.expose_provenance(),
-            bytes,
+    unsafe fn fill(
+        &self,
+        queue: &dyn Queue,
+        start: *mut u32,
+        value: u32,
+        words: usize,
+    ) -> Result<()> {
+        let start = start.expose_provenance();
+        downcast::<Handle>(queue)?.send(Command::Fill {
+            start,
+            value,
+            words,
         });
         Ok(())
     }
@@ -61,7 +70,14 @@ impl Device for Cpu {
         Ok(Box::new(downcast::<Handle>(queue)?.fence()?))
     }
 
-    fn cycles_per_us(&self) -> u32 {
-        1000
+    fn chip(&self) -> Chip {
+        Chip {
+            cycles_per_us: 1000,
+            multiprocessors: 1,
+        }
+    }
+
+    fn doorbell(&self) -> Option<&Arc<Doorbell>> {
+        None
     }
 }

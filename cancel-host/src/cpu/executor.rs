@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 
-use cancel_device::control::{Launch, SM_STAMPS};
+use cancel_device::control::Launch;
 use corosensei::stack::DefaultStack;
 
 use super::block::Block;
@@ -29,7 +29,7 @@ pub struct Grid {
     pub log: Option<Sender<StopAt>>,
     pub launch: u32,
     pub body: ThreadBody,
-    pub cycles_per_iteration: u32,
+    pub hidden: Launch,
     /// Time passes as threads look at it, so that runs repeat.
     pub nanos: Cell<u32>,
     /// Stacks that no thread is using.
@@ -44,16 +44,14 @@ impl Executor {
     pub fn run(&mut self, shape: Shape, hidden: Launch, body: &ThreadBody) -> Result<(), Fault> {
         let settings = self.settings;
         let mut random = fastrand::Rng::with_seed(settings.seed ^ u64::from(self.launches) << 32);
-        forget_stamps(&hidden);
+        forget_relay(&hidden);
         let grid = Rc::new(Grid {
             shape,
             settings,
             log: self.log.clone(),
             launch: self.launches,
             body: body.clone(),
-            cycles_per_iteration: ((hidden.timing.short + hidden.timing.window)
-                / settings.strip.max(1))
-            .max(1),
+            hidden,
             nanos: Cell::new(random.u32(..)),
             stacks: self.stacks.clone(),
         });
@@ -93,15 +91,10 @@ fn has_aborted(hidden: &Launch) -> bool {
         && unsafe { AtomicU32::from_ptr(&raw mut (*hidden.host).status.aborted) }.load(Relaxed) != 0
 }
 
-/// The times that earlier launches left in the control block would change this one's schedule.
-fn forget_stamps(hidden: &Launch) {
+/// The time that earlier launches left in the control block would change this one's schedule.
+fn forget_relay(hidden: &Launch) {
     if !hidden.device.is_null() {
         // SAFETY: the job keeps its words alive, and all access them atomically. They order nothing.
-        unsafe {
-            AtomicU32::from_ptr(&raw mut (*hidden.device).relay_due).store(0, Relaxed);
-            for sm in 0..SM_STAMPS {
-                AtomicU32::from_ptr(&raw mut (*hidden.device).refreshed_at[sm]).store(0, Relaxed);
-            }
-        }
+        unsafe { AtomicU32::from_ptr(&raw mut (*hidden.device).relay_due) }.store(0, Relaxed);
     }
 }

@@ -1,11 +1,11 @@
 //! The CPU executor: runs kernels without a GPU, for tests.
 //!
 //! It runs the same expansion and the same protocol as a GPU. Each GPU thread is a coroutine under
-//! a seeded scheduler, so a run repeats, and a deadlock or a missed barrier is an error. Kernels
+//! a seeded scheduler, so a run repeats, and a deadlock is an error. Kernels
 //! take their names from `cancel_device::portable` in place of `cuda_std`.
 //!
 //! A thread gives way only at a poll, a barrier, a collective, an atomic operation, or the head of
-//! a `while` or `loop` under the attribute. One that waits in any other way holds up its stream,
+//! a loop under the attribute. One that waits in any other way holds up its stream,
 //! and all streams if the program has a shared static.
 //!
 //! [`sweep`] stops a launch at each of its polls in turn:
@@ -62,12 +62,6 @@ pub enum Fault {
     /// The threads of this block wait for each other at different barriers or collectives.
     #[error("deadlock in block {0}: its threads wait at different barriers or collectives")]
     Deadlock(u64),
-    /// Threads of this block passed a barrier or collective that a cut thread missed.
-    #[error(
-        "threads of block {0} passed a barrier or collective that a cut thread missed: put \
-         `#[cancellable]` on the helper that holds it, or a `meet!` before it"
-    )]
-    MissedBarrier(u64),
     /// The launch took more than [`Settings::step_limit`] steps.
     #[error("the launch passed its step limit: a thread may be spinning on one that cannot run")]
     StepLimit,

@@ -9,6 +9,7 @@ use super::device::POOL;
 use super::stream::{Command, Handle};
 use crate::args::{Args, ByValue, Packed};
 use crate::backend::{self, Queue, downcast};
+use crate::doorbell::Table;
 use crate::kernel::{Loaded, Signature};
 use crate::shape::Shape;
 use crate::{Arg, Error, Kernel, Result};
@@ -66,6 +67,7 @@ impl Module {
                 .collect(),
             polls: entry.polls,
             may_report_progress: true,
+            may_have_verdict: true,
         };
         let native = Function(entry);
         let loaded = Loaded {
@@ -85,6 +87,10 @@ impl backend::Function for Function {
         Ok(super::Settings::default().resident_blocks)
     }
 
+    fn bells(&self) -> Option<&Arc<Table>> {
+        None
+    }
+
     unsafe fn launch(
         &self,
         queue: &dyn Queue,
@@ -94,7 +100,7 @@ impl backend::Function for Function {
     ) -> Result<()> {
         let (run, bytes) = (self.0.run, args.bytes.clone());
         // SAFETY: the caller's promise.
-        let thread = Arc::new(move || unsafe { run(&mut registry::Args(&bytes), hidden) });
+        let thread = Arc::new(move || unsafe { run(&mut registry::Args(&bytes)) });
         downcast::<Handle>(queue)?.send(Command::Launch {
             shape: *shape,
             hidden,

@@ -12,7 +12,7 @@ pub struct Settings {
     pub seed: u64,
     /// How many blocks run at once. The default is 4, and `Kernel::full_grid` always assumes it.
     pub resident_blocks: u32,
-    /// About how many iterations a loop runs between polls, once it has found its pace. The default is 64.
+    /// How many loop heads a thread passes between two polls. The default is 64.
     pub strip: u32,
     /// How often threads may take turns in one launch before it counts as stuck. The default is no limit.
     pub step_limit: u64,

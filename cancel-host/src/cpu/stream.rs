@@ -31,9 +31,10 @@ pub enum Command {
         hidden: Launch,
         thread: ThreadBody,
     },
-    Zero {
+    Fill {
         start: usize,
-        bytes: usize,
+        value: u32,
+        words: usize,
     },
     Configure(Settings, Option<Sender<StopAt>>),
     Fence(Passed),
@@ -89,7 +90,7 @@ impl Stream {
 
     /// Blocks until everything queued has run.
     pub fn synchronize(&self) -> Result<()> {
-        self.0.fence()?.wait()
+        self.0.fence()?.0.wait().clone()
     }
 }
 
@@ -129,8 +130,13 @@ fn work(commands: Receiver<Command>) {
             }
             Command::Launch { .. } => {}
             // SAFETY: whoever queued it keeps the memory alive, and to this stream, until its fence.
-            Command::Zero { start, bytes } => unsafe {
-                std::ptr::with_exposed_provenance_mut::<u8>(start).write_bytes(0, bytes);
+            Command::Fill {
+                start,
+                value,
+                words,
+            } => unsafe {
+                let start = std::ptr::with_exposed_provenance_mut(start);
+                std::slice::from_raw_parts_mut(start, words).fill(value);
             },
             Command::Configure(settings, log) => executor.configure(settings, log),
             Command::Fence(passed) => _ = passed.0.set(state.clone().map_err(Error::from)),
@@ -200,9 +206,5 @@ impl Fence for Passed {
             .cloned()
             .transpose()
             .map(|passed| passed.is_some())
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.0.wait().clone()
     }
 }

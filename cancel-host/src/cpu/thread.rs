@@ -1,11 +1,12 @@
 //! One GPU thread, and the machine that it sees.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst, fence};
 
-use cancel_device::sys::{Access, Dim, Machine, Meeting, with_machine};
+use cancel_device::control::BlockWords;
+use cancel_device::sys::{Access, Counters, Dim, Locals, Machine, Meeting, with_machine};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
@@ -20,7 +21,7 @@ const NANOS_PER_LOOK: u32 = 500;
 pub struct Sm {
     pub grid: Rc<Grid>,
     pub block: u64,
-    pub word: AtomicU32,
+    pub words: UnsafeCell<BlockWords>,
     /// What near loads have seen. Only the block's own writes change it, as in a cache.
     pub cache: RefCell<Vec<(*mut u32, u32)>>,
 }
@@ -29,7 +30,6 @@ pub struct Sm {
 #[derive(Clone, Copy)]
 pub struct Arrival {
     pub meeting: Meeting,
-    pub aware: bool,
     pub value: u32,
     pub from: u32,
 }
@@ -38,8 +38,8 @@ pub struct Arrival {
 pub enum Pause {
     GivesWay,
     Meets(Arrival),
-    Returned,
-    Cut,
+    /// It returned, or was cut.
+    Gone,
     Trapped,
 }
 
@@ -53,7 +53,7 @@ struct View {
     sm: Rc<Sm>,
     number: u32,
     yielder: Cell<*const Yielder<u32, Pause>>,
-    cycles: Cell<u32>,
+    locals: Locals,
     polls: Cell<u32>,
 }
 
@@ -64,7 +64,12 @@ impl Thread {
             sm: sm.clone(),
             number,
             yielder,
-            cycles: 0.into(),
+            locals: Locals {
+                launch: sm.grid.hidden,
+                block: sm.words.get(),
+                strip: sm.grid.settings.strip,
+                counters: Counters::default(),
+            },
             polls: 0.into(),
         });
         let stack = sm.grid.stacks.borrow_mut().pop();
@@ -94,7 +99,7 @@ impl Thread {
             catch_unwind(AssertUnwindSafe(|| coroutine.resume(reply)))
         }) {
             Ok(CoroutineResult::Yield(pause)) => Ok(pause),
-            Ok(CoroutineResult::Return(())) => Ok(Pause::Returned),
+            Ok(CoroutineResult::Return(())) => Ok(Pause::Gone),
             Err(panic) => {
                 let text = panic.downcast_ref::<&str>().copied();
                 let text = text.or(panic.downcast_ref::<String>().map(String::as_str));
@@ -129,7 +134,7 @@ impl View {
 
 impl Machine for View {
     unsafe fn access(&self, word: *mut u32, access: Access) -> u32 {
-        self.breathe();
+        self.give_way();
         let mut cache = self.sm.cache.borrow_mut();
         // SAFETY: the caller's promise.
         let atomic = unsafe { AtomicU32::from_ptr(word) };
@@ -159,12 +164,6 @@ impl Machine for View {
         fence(SeqCst);
     }
 
-    fn clock(&self, iterations: u32) -> u32 {
-        let passed = iterations.wrapping_mul(self.sm.grid.cycles_per_iteration);
-        self.cycles.update(|cycles| cycles.wrapping_add(passed));
-        self.cycles.get()
-    }
-
     fn nanos(&self) -> u32 {
         let nanos = &self.sm.grid.nanos;
         nanos.update(|nanos| nanos.wrapping_add(NANOS_PER_LOOK));
@@ -181,17 +180,20 @@ impl Machine for View {
         }
     }
 
-    fn meet(&self, meeting: Meeting, aware: bool, value: u32, from: u32) -> u32 {
+    fn meet(&self, meeting: Meeting, value: u32, from: u32) -> u32 {
         self.pause(Pause::Meets(Arrival {
             meeting,
-            aware,
             value,
             from,
         }))
     }
 
-    fn block_word(&self) -> *mut u32 {
-        self.sm.word.as_ptr()
+    fn is_converged(&self) -> bool {
+        true
+    }
+
+    fn locals(&self) -> &Locals {
+        &self.locals
     }
 
     fn injects_stop(&self) -> bool {
@@ -209,12 +211,12 @@ impl Machine for View {
         grid.settings.stop_at == Some(here)
     }
 
-    fn breathe(&self) {
+    fn give_way(&self) {
         self.pause(Pause::GivesWay);
     }
 
     fn exit(&self) -> ! {
-        self.pause(Pause::Cut);
+        self.pause(Pause::Gone);
         unreachable!("a cut thread is not resumed")
     }
 

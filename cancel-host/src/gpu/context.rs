@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 
 use super::GpuStream;
 use super::driver::{check, cuda, cuda_get, gpu_count, sys};
-use crate::backend::{Device, Fence, Queue, downcast};
+use super::wire::GpuWire;
+use crate::backend::{Chip, Device, Fence, Queue, downcast};
+use crate::doorbell::Doorbell;
 use crate::pool::Pool;
 use crate::{Error, Result};
 
@@ -111,7 +113,12 @@ impl Context {
             service,
             events,
             spare: Mutex::default(),
-            cycles_per_us: kilohertz / 1000,
+            chip: Chip {
+                cycles_per_us: kilohertz / 1000,
+                multiprocessors: self
+                    .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            },
+            doorbell: Doorbell::new(Box::new(GpuWire::new(*self)?)),
         }))?;
         // It was made outside the lock, since that may wait for a kernel. Another thread may have won.
         let mut pools = POOLS.lock();
@@ -132,7 +139,8 @@ struct Gpu {
     events: Arc<Events>,
     /// Allocations that are not in use, by their size.
     spare: Mutex<BTreeMap<usize, Vec<sys::CUdeviceptr>>>,
-    cycles_per_us: u32,
+    chip: Chip,
+    doorbell: Arc<Doorbell>,
 }
 
 /// The size of the allocation that holds `bytes`, if it is one to keep. Rounding lets a
@@ -215,13 +223,19 @@ impl Device for Gpu {
         })
     }
 
-    unsafe fn zero(&self, queue: &dyn Queue, start: *mut u8, bytes: usize) -> Result<()> {
+    unsafe fn fill(
+        &self,
+        queue: &dyn Queue,
+        start: *mut u32,
+        value: u32,
+        words: usize,
+    ) -> Result<()> {
         let stream = downcast::<GpuStream>(queue)?.raw();
         // SAFETY: the caller's promise.
         self.context.with(|| unsafe {
             cuda!(
                 "clearing a control block",
-                cuMemsetD8Async(start as u64, 0, bytes, stream)
+                cuMemsetD32Async(start as u64, value, words, stream)
             )
         })
     }
@@ -255,8 +269,12 @@ impl Device for Gpu {
         })
     }
 
-    fn cycles_per_us(&self) -> u32 {
-        self.cycles_per_us
+    fn chip(&self) -> Chip {
+        self.chip
+    }
+
+    fn doorbell(&self) -> Option<&Arc<Doorbell>> {
+        Some(&self.doorbell)
     }
 }
 
@@ -304,13 +322,6 @@ impl Fence for Event {
                 sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
                 result => check("running the job", result).map(|()| true),
             })
-    }
-
-    fn wait(&self) -> Result<()> {
-        // SAFETY: the event is ours.
-        self.home
-            .context
-            .with(|| unsafe { cuda!("running the job", cuEventSynchronize(self.raw.0)) })
     }
 }
 

@@ -16,7 +16,7 @@ use cancel_device::signature::TypeTag;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub(crate) use self::lane::seal_last_on;
-pub(crate) use self::run::{DEFAULT_INTERVAL_NS, Launched, Run};
+pub(crate) use self::run::{Launched, Run};
 pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
 use crate::backend::Queue;
@@ -83,16 +83,26 @@ impl<'s, T: Pod> Job<'s, T> {
         self.watch(Cause::Sibling, race.over().clone().cancelled_owned())
     }
 
-    /// Sets how long a loop may run between two polls, from 1 us to 1 ms. A longer interval costs
-    /// less and stops later. The default is 8 us.
+    /// Sets the time between a thread's own looks at the job, from 1 us to 1 ms. A stop is seen that
+    /// late only if the [doorbell](Self::doorbell) does not ring. A shorter interval costs more.
+    ///
+    /// The default is 250 us, or 25 us once the job has a kernel that can `finish!` or `fail!`.
     pub fn poll_interval(self, interval: Duration) -> Result<Self> {
         if !(Duration::from_micros(1)..=Duration::from_millis(1)).contains(&interval) {
             return Err(Error::invalid(format!(
                 "the poll interval is {interval:?}: choose one from 1 us to 1 ms"
             )));
         }
-        self.run().interval_ns = interval.subsec_nanos();
+        self.run().interval_ns = Some(interval.subsec_nanos());
         Ok(self)
+    }
+
+    /// Whether the host pushes a stop to the GPU, with a write and an empty kernel on a stream of its
+    /// own. It does by default. Without that, a stop takes about the poll interval. Set it before the
+    /// first launch.
+    pub fn doorbell(self, rings: bool) -> Self {
+        self.run().uses_doorbell = rings;
+        self
     }
 
     /// Stops the job now. It returns at once; a wait tells whether any thread was cut.

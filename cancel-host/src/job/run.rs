@@ -8,16 +8,18 @@ use cancel_device::signature::TypeTag;
 use super::lane::Lane;
 use crate::backend::Queue;
 use crate::blocks::Claim;
+use crate::doorbell::{Bell, Ring};
+use crate::kernel::{Loaded, Signature};
 use crate::pool::{Pool, Slot};
 use crate::signal::Signal;
 use crate::{Error, Result};
 
-pub const DEFAULT_INTERVAL_NS: u32 = 8_000;
-
 pub struct Run {
     pub signal: Arc<Signal>,
     pub result: TypeTag,
-    pub interval_ns: u32,
+    /// `None` for the default.
+    pub interval_ns: Option<u32>,
+    pub uses_doorbell: bool,
     /// From the first launch on.
     pub slot: Option<Arc<Slot>>,
     /// Those with launches that may not have ended.
@@ -40,12 +42,19 @@ pub struct Run {
 /// What a job knows of its launches. A graph hands it on to each replay.
 #[derive(Clone, Default)]
 pub struct Launched {
-    /// The kernels' names, by the number that a failure gives.
-    pub kernels: Vec<Arc<str>>,
+    /// By the number that a failure gives. They keep their modules loaded.
+    pub kernels: Vec<Arc<Loaded>>,
+    /// The job's bell, and the tables in which its kernels read it.
+    pub bell: Option<Arc<Bell>>,
     /// The whole steps among them, and the stream that they are on.
     pub steps: u32,
     pub step_queue: Option<usize>,
-    pub reports_progress: bool,
+}
+
+impl Launched {
+    pub fn has(&self, wanted: impl Fn(&Signature) -> bool) -> bool {
+        self.kernels.iter().any(|kernel| wanted(&kernel.signature))
+    }
 }
 
 impl Run {
@@ -53,7 +62,8 @@ impl Run {
         Self {
             signal,
             result,
-            interval_ns: DEFAULT_INTERVAL_NS,
+            interval_ns: None,
+            uses_doorbell: true,
             slot: None,
             lanes: Vec::new(),
             claims: Vec::new(),
@@ -74,7 +84,13 @@ impl Run {
     }
 
     pub fn attach(&mut self, slot: Arc<Slot>) {
-        self.signal.attach(&slot);
+        let bell = self
+            .launched
+            .bell
+            .clone()
+            .filter(|_| self.uses_doorbell && !self.capturing);
+        self.signal
+            .attach(&slot, bell.map(|bell| Ring::new(bell, slot.signal_copy())));
         self.slot = Some(slot);
     }
 
@@ -90,6 +106,7 @@ impl Run {
             ));
         }
         if self.slot.is_none() {
+            self.launched.bell = pool.device.doorbell().map(Bell::take);
             self.attach(slot.clone());
         }
         Ok(slot)

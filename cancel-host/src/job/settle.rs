@@ -9,6 +9,15 @@ use super::Run;
 use crate::backend::Fence;
 use crate::{Cause, Error, Failure, Outcome, Result, Stop};
 
+/// What the thread that waits for a job does meanwhile.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Waiter {
+    /// It rings the doorbell for a stop.
+    Rings,
+    /// It may be an executor's thread, so it makes no call that could block.
+    OnlyLooks,
+}
+
 impl Run {
     fn check_runs(&self) -> Result<()> {
         if self.capturing {
@@ -44,17 +53,26 @@ impl Run {
         }
         self.note_fault(error.clone());
         self.told = true;
-        self.settle().err().unwrap_or(error)
+        self.settle(Waiter::OnlyLooks).err().unwrap_or(error)
     }
 
     /// Blocks until all launches have ended.
-    pub(super) fn join(&mut self) {
+    pub(super) fn join(&mut self, waiter: Waiter) {
+        let (signal, lanes) = (self.signal.clone(), std::mem::take(&mut self.lanes));
         // All are sealed before any is waited for, so that none waits for later work.
-        let fences: Vec<_> = self.lanes.drain(..).map(|lane| lane.seal()).collect();
-        for fence in fences {
-            if let Err(error) = fence.and_then(|fence| fence.wait()) {
-                self.note_fault(error);
-            }
+        let mut fences = None;
+        let mut is_over = || {
+            let fences: &mut Vec<_> =
+                fences.get_or_insert_with(|| lanes.iter().map(|lane| lane.seal()).collect());
+            fences.retain(|fence| {
+                let passed = fence.clone().and_then(|fence| fence.is_passed());
+                passed.inspect_err(|error| self.note_fault(error.clone())) == Ok(false)
+            });
+            fences.is_empty()
+        };
+        match waiter {
+            Waiter::Rings if !lanes.is_empty() => signal.spin_until(is_over),
+            _ => while !is_over() {},
         }
         for claim in self.claims.drain(..) {
             claim.end(self.fault.is_none());
@@ -62,13 +80,13 @@ impl Run {
     }
 
     /// Blocks until all launches have ended, and ranks what happened in them.
-    pub(super) fn settle(&mut self) -> Result<()> {
-        self.join();
+    pub(super) fn settle(&mut self, waiter: Waiter) -> Result<()> {
+        self.join(waiter);
         let Some(slot) = self.slot.clone() else {
             return self.fault.clone().map_or(Ok(()), Err);
         };
         if std::mem::take(&mut self.unsettled)
-            && self.launched.reports_progress
+            && self.launched.has(|signature| signature.may_report_progress)
             && self.fault.is_none()
         {
             match slot.read_progress() {
@@ -81,7 +99,7 @@ impl Run {
         let verdicts = unsafe { slot.record().verdicts() };
         let failure = |place: &FailureSite| {
             let kernel = self.launched.kernels.get(place.kernel as usize);
-            Failure::at(place, kernel.map_or("?", |name| name))
+            Failure::at(place, kernel.map_or("?", |kernel| &kernel.signature.name))
         };
         match &self.fault {
             Some(fault) if fault.is_trap() && status.aborted != 0 => {
@@ -95,7 +113,7 @@ impl Run {
 
     pub(super) fn outcome<T: Pod>(&mut self) -> Result<Outcome<T>> {
         self.check_runs()?;
-        let settled = self.settle();
+        let settled = self.settle(Waiter::Rings);
         self.told = settled.is_err();
         settled.inspect_err(|error| tracing::debug!(%error, "job failed"))?;
         let status = self.status();
@@ -130,7 +148,7 @@ impl Drop for Run {
         if !self.lanes.is_empty() {
             self.signal.raise(Cause::Requested);
         }
-        let unread = self.settle().err().filter(|_| !self.told);
+        let unread = self.settle(Waiter::OnlyLooks).err().filter(|_| !self.told);
         self.signal.release();
         if let Some(error) = unread {
             if tracing::enabled!(tracing::Level::ERROR) {

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cancel_device::control::{Launch, Timing};
+use cancel_device::control::Launch;
 use cancel_device::signature::{TypeTag, option};
 
 use super::Run;
+use super::settle::Waiter;
 use crate::args::Packed;
 use crate::backend::Queue;
 use crate::kernel::Loaded;
 use crate::pool::Slot;
 use crate::shape::Shape;
-use crate::{Blocks, Error, Result};
+use crate::{Blocks, Error, Result, pace};
 
 const LONGEST_SLICE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub kernel: &'a Loaded,
+    pub kernel: &'a Arc<Loaded>,
     pub queue: &'a Arc<dyn Queue>,
     pub shape: Shape,
     pub args: &'a Packed,
@@ -103,23 +104,29 @@ impl Run {
     fn hidden_parameter(&mut self, request: &Request, slot: &Slot) -> Result<Launch> {
         let Request { kernel, shape, .. } = request;
         let (signature, launched) = (&kernel.signature, &mut self.launched);
-        // The host has just looked at the signal, so only a later launch needs its first block to.
-        let first_wave = [
-            u32::from(!launched.kernels.is_empty()),
-            kernel
-                .function
-                .resident_blocks(shape.block.count() as u32, shape.shared)?,
-        ];
-        let warps = shape.grid.count().min(first_wave[1].into()) * shape.block.count().div_ceil(32);
-        let number = launched
+        let is_first = launched.kernels.is_empty();
+        let known = launched
             .kernels
             .iter()
-            .position(|name| *name == signature.name)
-            .unwrap_or_else(|| {
-                launched.kernels.push(signature.name.clone());
-                launched.kernels.len() - 1
-            });
-        launched.reports_progress |= signature.may_report_progress;
+            .position(|known| Arc::ptr_eq(known, kernel));
+        let number = known.unwrap_or_else(|| {
+            launched.kernels.push(Arc::clone(kernel));
+            if let Some((bell, table)) = launched.bell.as_ref().zip(kernel.function.bells()) {
+                bell.add_table(table);
+            }
+            launched.kernels.len() - 1
+        });
+        let block_size = shape.block.count() as u32;
+        let grid = pace::Grid {
+            blocks: shape.grid.count(),
+            resident_blocks: kernel.function.resident_blocks(block_size, shape.shared)?,
+            block_size,
+            is_first,
+        };
+        let has_verdict = launched.has(|signature| signature.may_have_verdict);
+        let interval_ns = self
+            .interval_ns
+            .unwrap_or(pace::default_interval_ns(has_verdict));
         let (device, host, epoch) = slot.addresses();
 
         Ok(Launch {
@@ -127,8 +134,10 @@ impl Run {
             host,
             epoch,
             kernel: number as u32,
-            timing: Timing::new(self.interval_ns, kernel.pool.device.cycles_per_us(), warps),
-            first_wave,
+            options: signature.options,
+            bell: launched.bell.as_ref().map_or(0, |bell| bell.offset()),
+            block_size,
+            pace: pace::pace(interval_ns, kernel.pool.device.chip(), &grid),
             step_ticket: if signature.has(option::BETWEEN_LAUNCHES) {
                 slot.next_ticket()
             } else {
@@ -136,7 +145,6 @@ impl Run {
             },
             step_count: launched.steps.saturating_add(1),
             slice_ns: request.slice_ns,
-            reports_progress: launched.reports_progress.into(),
             ..Launch::NONE
         })
     }
@@ -166,18 +174,18 @@ impl Run {
             own_blocks = Blocks::for_loaded(kernel, request.shape.grid)?;
             request.blocks = Some(&own_blocks);
         }
-        self.join();
+        self.join(Waiter::Rings);
         if self.fault.is_some() || self.skips() {
             return Ok(());
         }
         let slot = self.slot_in(&kernel.pool)?;
         loop {
             self.submit(request.queue, &kernel.pool, || {
-                slot.clear_words(&**request.queue)
+                slot.clear_flags(&**request.queue)
             })?;
             // SAFETY: the caller's promise.
             unsafe { self.launch(&request)? };
-            self.join();
+            self.join(Waiter::Rings);
             let stopped =
                 self.fault.is_some() || self.signal.cause().is_some() || self.signal.has_verdict();
             if stopped || self.status().cut == 0 {

@@ -24,7 +24,7 @@ pub type JobFuture<'s, T> = Pin<Box<dyn Future<Output = Result<Outcome<T>>> + Se
 
 impl<T: Pod> Job<'_, T> {
     /// Blocks until the job's launches have ended, and tells how. This is the quickest way to
-    /// learn it: CUDA spins the thread, unless the context was told otherwise.
+    /// learn it: the thread spins, and rings the doorbell itself.
     pub fn wait(self) -> Result<Outcome<T>> {
         self.run().outcome()
     }
@@ -40,7 +40,7 @@ impl<T: Pod> Job<'_, T> {
     pub fn sync(&self) -> Result<Outcome<T>> {
         // Unlocked meanwhile: another thread's launch may be what ends the job.
         let fences = self.run().fences()?;
-        let _ = fences.iter().try_for_each(|fence| fence.wait());
+        self.signal.spin_until(|| all_passed(&fences));
         self.run().outcome()
     }
 
@@ -120,6 +120,7 @@ async fn passed(fences: Vec<Arc<dyn Fence>>, signal: &Signal) {
     let mut cancelled = false;
     while !all_passed(&fences) {
         let raised = signal.raised.listen();
+        signal.ring_for_verdict();
         if !cancelled && signal.cause().is_some() {
             (cancelled, since) = (true, Instant::now());
         }

@@ -49,7 +49,9 @@ impl Rewriter<'_> {
             None => hygienic!(#rt::loop_head()),
         };
         match restarting_condition(looped) {
-            Some(condition) => *condition = Expr::Verbatim(hygienic!({ #head; true } && #condition)),
+            Some(condition) => {
+                *condition = Expr::Verbatim(hygienic!({ #head; true } && #condition))
+            }
             None => body(looped).stmts.insert(0, parse_hygienic!(#head;)),
         }
         if polls && !self.place.in_loop {

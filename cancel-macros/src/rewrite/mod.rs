@@ -190,7 +190,8 @@ impl VisitMut for Rewriter<'_> {
         if self.options.stop.is_none() {
             self.findings.may_poll = true;
         } else if ends_in(&mac.path, "poll") {
-            let message = "under `stop`, a running block is never cut: remove this poll, or the option";
+            let message =
+                "under `stop`, a running block is never cut: remove this poll, or the option";
             self.error(mac, message);
         }
     }

@@ -3,18 +3,18 @@
 
 #![no_std]
 
-use cancel_device::Link;
-use cancel_device::control::{BlockWords, Launch};
+use cancel_device::control::{BlockWords, DeviceWords, HostRecord, Launch};
+use cancel_device::{Job, Link};
 
 /// Exports functions whose first two parameters make a [`Link`].
-macro_rules! export {
-    ($($(#[$doc:meta])* fn $name:ident($link:ident $(, $arg:ident)*) $(-> $output:ty)? $body:block)*) => {$(
+macro_rules! with_link {
+    ($($(#[$doc:meta])* fn $name:ident($link:ident $(, $arg:ident)*) -> $output:ty, $body:expr;)*) => {$(
         $(#[$doc])*
         ///
         /// # Safety
         /// As for [`Link::new`].
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(launch: &Launch, block: *mut BlockWords $(, $arg: u32)*) $(-> $output)? {
+        pub unsafe extern "C" fn $name(launch: &Launch, block: *mut BlockWords $(, $arg: u32)*) -> $output {
             // SAFETY: the caller's promise.
             let $link = unsafe { Link::new(launch, block) };
             $body
@@ -22,55 +22,56 @@ macro_rules! export {
     )*};
 }
 
-export! {
-    /// Returns if the thread is to run.
-    fn __cancel_enter_by_warp(link) {
-        link.enter_by_warp();
+/// Exports functions whose first four parameters make a [`Job`].
+macro_rules! with_job {
+    ($(fn $name:ident($job:ident $(, $arg:ident)*) $body:block)*) => {$(
+        /// Returns 1 if the thread must leave.
+        ///
+        /// # Safety
+        /// As for [`Job::new`].
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(
+            device: *mut DeviceWords, host: *mut HostRecord, epoch: u32, block: *mut BlockWords $(, $arg: u32)*
+        ) -> u32 {
+            // SAFETY: the caller's promise.
+            let $job = unsafe { Job::new(device, host, epoch, block) };
+            u32::from($body)
+        }
+    )*};
+}
+
+with_link! {
+    /// For a thread that has not started.
+    fn __cancel_skip(link) -> !, link.skip(cancel_device::sys::is_whole_warp());
+    /// For one that has.
+    fn __cancel_leave(link) -> !, link.leave();
+    /// Returns 1 if the block is to run.
+    fn __cancel_block_starts(link, words) -> u32, link.block_starts(words).into();
+}
+
+with_job! {
+    fn __cancel_poll(job, is_due) {
+        job.poll(is_due != 0)
     }
 
-    /// Returns if the block is to run.
-    fn __cancel_enter_by_block(link, words) {
-        link.enter_by_block(words);
+    fn __cancel_poll_for_block(job, is_due) {
+        job.poll_for_block(is_due != 0)
     }
 
-    /// Leaves, or returns the next deadline.
-    fn __cancel_gate(link, deadline) -> u32 {
-        link.gate(deadline).unwrap_or_else(|| link.leave())
+    fn __cancel_after_short_barrier(job) {
+        job.after_short_barrier::<true>()
     }
 
-    /// Returns the next deadline, which is odd if the thread must leave.
-    fn __cancel_check(link, deadline) -> u32 {
-        link.gate(deadline).map_or(1, |next| next & !1)
+    fn __cancel_after_short_unaligned_barrier(job) {
+        job.after_short_barrier::<false>()
     }
 
-    /// Returns 1 if the thread must leave.
-    fn __cancel_poll(link) -> u32 {
-        link.poll().into()
+    fn __cancel_after_short_ballot(job, mask) {
+        job.after_short_ballot(mask)
     }
 
-    /// Does not return.
-    fn __cancel_leave(link) {
-        link.leave()
-    }
-
-    /// Returns if no thread of the block was cut.
-    fn __cancel_after_short_barrier(link) {
-        link.after_short_barrier::<true>();
-    }
-
-    /// The same, for lanes that may come from different barriers.
-    fn __cancel_after_short_unaligned_barrier(link) {
-        link.after_short_barrier::<false>();
-    }
-
-    /// Returns if no lane of `mask` was cut.
-    fn __cancel_after_short_ballot(link, mask) {
-        link.after_short_ballot(mask);
-    }
-
-    /// Returns once the warp has arrived, or if it `waits`, once all have.
-    fn __cancel_counted_barrier(link, id, count, waits) {
-        link.counted_barrier(id, count, waits != 0);
+    fn __cancel_counted_barrier(job, id, count, waits) {
+        job.counted_barrier(id, count, waits != 0)
     }
 }
 

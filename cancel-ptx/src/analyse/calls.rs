@@ -23,13 +23,22 @@ pub fn sites(function: &Function, targets: &Targets) -> Vec<Site> {
             let (Effect::Call, Some(call)) = (instruction.effect(), instruction.as_call()) else {
                 continue;
             };
-            let mut callees = Vec::from_iter(call.target.as_name().and_then(|it| targets.named(it)));
+            let mut callees =
+                Vec::from_iter(call.target.as_name().and_then(|it| targets.named(it)));
             if let Some(pointer) = call.target.as_reg() {
                 let excluded = excluded(function, &flow, pointer, block, index);
                 let candidates = targets.candidates(function, instruction).iter();
-                callees.extend(candidates.filter(|(name, _)| !excluded.contains(&**name)).map(|(_, it)| it));
+                callees.extend(
+                    candidates
+                        .filter(|(name, _)| !excluded.contains(&**name))
+                        .map(|(_, it)| it),
+                );
             }
-            found.extend(callees.into_iter().map(|callee| Site { block, index, callee }));
+            found.extend(callees.into_iter().map(|callee| Site {
+                block,
+                index,
+                callee,
+            }));
         }
     }
     found
@@ -43,14 +52,25 @@ fn excluded<'f>(
     mut block: BlockId,
     index: usize,
 ) -> rustc_hash::FxHashSet<&'f str> {
-    let keeps_pointer = |code: &[Instruction]| code.iter().flat_map(Instruction::writes).all(|it| it != pointer);
+    let keeps_pointer = |code: &[Instruction]| {
+        code.iter()
+            .flat_map(Instruction::writes)
+            .all(|it| it != pointer)
+    };
     let mut names = rustc_hash::FxHashSet::default();
     let mut passed = &function[block].code[..index];
     while let (true, &[from]) = (keeps_pointer(passed), flow.predecessors(block)) {
         passed = &function[from].code;
         match (&function[from].end, passed) {
-            (&End::Branch { predicate, if_true, .. }, [.., address, test]) if if_true != block => {
-                let ("mov.u64", [held, Operand::Name(name)]) = (&*address.opcode, &address.operands[..]) else {
+            (
+                &End::Branch {
+                    predicate, if_true, ..
+                },
+                [.., address, test],
+            ) if if_true != block => {
+                let ("mov.u64", [held, Operand::Name(name)]) =
+                    (&*address.opcode, &address.operands[..])
+                else {
                     break;
                 };
                 let compares = [predicate.into(), pointer.into(), held.clone()];
@@ -88,13 +108,18 @@ impl Calls {
                 pending.extend(all[at].iter().map(|site| site.callee));
             }
         }
-        let edges = all.iter().enumerate().flat_map(|(at, sites)| sites.iter().map(move |it| (at, it.callee)));
+        let edges = all
+            .iter()
+            .enumerate()
+            .flat_map(|(at, sites)| sites.iter().map(move |it| (at, it.callee)));
         let graph = flow::graph(count, edges);
         let mut is_recursive = vec![false; count];
         for node in flow::cycles(&graph).flatten() {
             is_recursive[node.index()] = true;
         }
-        let groups = kosaraju_scc(&graph).into_iter().map(|nodes| Vec::from_iter(nodes.iter().map(|it| it.index())));
+        let groups = kosaraju_scc(&graph)
+            .into_iter()
+            .map(|nodes| Vec::from_iter(nodes.iter().map(|it| it.index())));
         Self {
             sites: all,
             groups: groups.filter(|group| is_reached[group[0]]).collect(),
@@ -111,8 +136,14 @@ impl Calls {
     pub fn greatest<T: Copy + Default + Ord>(&self, mut own: impl FnMut(usize) -> T) -> Vec<T> {
         let mut all = vec![T::default(); self.sites.len()];
         for group in &self.groups {
-            let callees = group.iter().flat_map(|&at| &self.sites[at]).map(|site| all[site.callee]);
-            let greatest = callees.chain(group.iter().map(|&at| own(at))).max().unwrap_or_default();
+            let callees = group
+                .iter()
+                .flat_map(|&at| &self.sites[at])
+                .map(|site| all[site.callee]);
+            let greatest = callees
+                .chain(group.iter().map(|&at| own(at)))
+                .max()
+                .unwrap_or_default();
             group.iter().for_each(|&at| all[at] = greatest);
         }
         all
@@ -125,12 +156,21 @@ impl Calls {
 
     /// For each function, the largest unit whose threads may meet while it runs.
     pub fn meetings(&self, program: &Program) -> Vec<Option<Unit>> {
-        self.greatest(|at| program.functions[at].instructions().filter_map(Instruction::meets).max())
+        self.greatest(|at| {
+            program.functions[at]
+                .instructions()
+                .filter_map(Instruction::meets)
+                .max()
+        })
     }
 }
 
 /// For each of so many blocks, the greatest entry of `of_callee` among its calls.
-pub fn per_block<T: Copy + Default + Ord>(blocks: usize, sites: &[Site], of_callee: &[T]) -> Vec<T> {
+pub fn per_block<T: Copy + Default + Ord>(
+    blocks: usize,
+    sites: &[Site],
+    of_callee: &[T],
+) -> Vec<T> {
     let mut all = vec![T::default(); blocks];
     for site in sites {
         all[site.block.index()] = all[site.block.index()].max(of_callee[site.callee]);

@@ -52,16 +52,29 @@ pub fn counters(
     let mut next = latches.first().copied();
     while let Some(block) = next.filter(|&block| loops.contains(id, block)) {
         next = flow.dominator(block);
-        let End::Branch { predicate, if_true, if_false } = function[block].end else {
+        let End::Branch {
+            predicate,
+            if_true,
+            if_false,
+        } = function[block].end
+        else {
             continue;
         };
         // An edge is a way on if it can lead to one of the latches without passing the header.
         let goes_on = |to: BlockId| match to == loops[id].header {
             true => latches.contains(&block),
-            false => loops.contains(id, to) && latches.iter().any(|&latch| flow.rank(to) <= flow.rank(latch) && latch != block),
+            false => {
+                loops.contains(id, to)
+                    && latches
+                        .iter()
+                        .any(|&latch| flow.rank(to) <= flow.rank(latch) && latch != block)
+            }
         };
         let is_before_all = latches.iter().all(|&latch| flow.dominates(block, latch));
-        if goes_on(if_true) == goes_on(if_false) || !is_before_all || loops.innermost(block) != Some(id) {
+        if goes_on(if_true) == goes_on(if_false)
+            || !is_before_all
+            || loops.innermost(block) != Some(id)
+        {
             continue;
         }
         let holds = goes_on(if_true);
@@ -69,7 +82,13 @@ pub fn counters(
         let predicate = values.read_at_end(predicate, block);
         let (comparisons, is_complete) = values.implied(predicate, holds);
         for stays in comparisons.into_iter().flat_map(|it| [it, it.swapped()]) {
-            let mut search = Search { values, ranges, loops, id, latches };
+            let mut search = Search {
+                values,
+                ranges,
+                loops,
+                id,
+                latches,
+            };
             found.extend(search.counter(stays, test, is_complete));
         }
     }
@@ -89,10 +108,20 @@ impl Search<'_, '_> {
         !self.loops.contains(self.id, self.values.block(value))
     }
 
-    fn counter(&mut self, mut stays: Comparison, test: Edge, mut is_whole_test: bool) -> Option<Counter> {
+    fn counter(
+        &mut self,
+        mut stays: Comparison,
+        test: Edge,
+        mut is_whole_test: bool,
+    ) -> Option<Counter> {
         let (value, reg) = self.counted_in(stays.left)?;
-        let mut nexts = self.latches.iter().map(|&latch| self.values.read_at_end(reg, latch));
-        let next = nexts.next().filter(|&first| nexts.all(|other| other == first))?;
+        let mut nexts = self
+            .latches
+            .iter()
+            .map(|&latch| self.values.read_at_end(reg, latch));
+        let next = nexts
+            .next()
+            .filter(|&first| nexts.all(|other| other == first))?;
         if !self.is_invariant(stays.right) {
             // The loop then ends no later than with the bound that is furthest away.
             let range = self.ranges.on(self.values, stays.right, test);
@@ -108,22 +137,39 @@ impl Search<'_, '_> {
             (stays.right, is_whole_test) = (self.values.constant(furthest, bits), false);
         }
         let change = self.change(value, next, stays)?;
-        Some(Counter { test, is_whole_test, reg, value, stays, change })
+        Some(Counter {
+            test,
+            is_whole_test,
+            reg,
+            value,
+            stays,
+            change,
+        })
     }
 
     /// The merge at the header from which the tested value is computed.
     fn counted_in(&self, tested: Value) -> Option<(Value, Reg)> {
-        let source = self.values.operation(tested).map_or(tested, |(_, operands)| operands[0]);
+        let source = self
+            .values
+            .operation(tested)
+            .map_or(tested, |(_, operands)| operands[0]);
         let header = self.loops[self.id].header;
-        self.values.as_sum(source).terms.into_iter().find_map(|(term, _)| match *self.values.node(term) {
-            Node::Merge(block, reg) if block == header => Some((term, reg)),
-            _ => None,
-        })
+        self.values
+            .as_sum(source)
+            .terms
+            .into_iter()
+            .find_map(|(term, _)| match *self.values.node(term) {
+                Node::Merge(block, reg) if block == header => Some((term, reg)),
+                _ => None,
+            })
     }
 
     fn change(&mut self, value: Value, next: Value, stays: Comparison) -> Option<Change> {
         let bits = self.values.bits(value);
-        let (step, offset) = (self.values.difference(next, value), self.values.difference(stays.left, value));
+        let (step, offset) = (
+            self.values.difference(next, value),
+            self.values.difference(stays.left, value),
+        );
         if let Some(step) = self.values.as_constant(step).map(|step| signed(step, bits)) {
             let approaches = match stays.relation {
                 Relation::Ne => step != 0,
@@ -188,7 +234,11 @@ impl Counter {
                 // Past this a product could wrap, or turn negative.
                 let highest = start.most.max(bound.most);
                 let is_safe = start.least > 0 && highest <= mask(bits) / 2 >> power >> power;
-                if is_safe { u64::from(64 - highest.leading_zeros()) } else { mask(bits) }
+                if is_safe {
+                    u64::from(64 - highest.leading_zeros())
+                } else {
+                    mask(bits)
+                }
             }
         };
         Trips {
@@ -206,9 +256,20 @@ impl Counter {
         }
     }
 
-    fn stepped_trips(&self, values: &mut Values, ranges: &Ranges, start: Value, step: i64, entry: Edge) -> Trips {
+    fn stepped_trips(
+        &self,
+        values: &mut Values,
+        ranges: &Ranges,
+        start: Value,
+        step: i64,
+        entry: Edge,
+    ) -> Trips {
         let (bits, bound) = (values.bits(start), self.stays.right);
-        let first = values.sum(0, &[(self.stays.left, 1), (self.value, u64::MAX), (start, 1)], bits);
+        let first = values.sum(
+            0,
+            &[(self.stays.left, 1), (self.value, u64::MAX), (start, 1)],
+            bits,
+        );
         let distance = match step > 0 {
             true => values.difference(bound, first),
             false => values.difference(first, bound),
@@ -232,14 +293,24 @@ impl Counter {
                 let divides = values.compare(rest, Relation::Eq, zero);
                 most = values.select(divides, most, unbounded);
             }
-            return Trips { most, least: Some(most) };
+            return Trips {
+                most,
+                least: Some(most),
+            };
         }
 
-        let goes_on = values.predicate(Comparison { left: first, ..self.stays });
+        let goes_on = values.predicate(Comparison {
+            left: first,
+            ..self.stays
+        });
         let distance = values.select(goes_on, distance, zero);
         let most = values.shift_right(distance, stride.ilog2());
         // A step from just before the bound must not pass the end of the type.
-        let lowest = if self.stays.is_signed { 1u64 << (bits - 1) } else { 0 };
+        let lowest = if self.stays.is_signed {
+            1u64 << (bits - 1)
+        } else {
+            0
+        };
         let room = match step > 0 {
             true => values.sum(lowest.wrapping_sub(1), &[(bound, u64::MAX)], bits),
             false => values.sum(lowest, &[(bound, 1)], bits),
@@ -247,7 +318,10 @@ impl Counter {
         let needed = stride - u64::from(matches!(self.stays.relation, Relation::Lt | Relation::Gt));
         if ranges.on(values, room, entry).least >= needed {
             let least = values.shift_right(distance, stride.next_power_of_two().ilog2());
-            return Trips { most, least: Some(least) };
+            return Trips {
+                most,
+                least: Some(least),
+            };
         }
         let needed = values.constant(needed, bits);
         let has_room = values.compare(room, Relation::Ge, needed);
@@ -257,4 +331,3 @@ impl Counter {
         }
     }
 }
-

@@ -3,15 +3,14 @@
 use super::calls::{self, Calls};
 use super::flow::{self, Flow};
 use super::together::{self, Surroundings, Units};
-use crate::ir::{BlockId, Effect, End, Function, Instruction, Operand, Unit};
+use crate::ir::{BlockId, Effect, End, Function, Operand, Unit};
 use crate::program::{KERNEL, Program};
 use crate::slow_path::{Field, Routine};
 
 /// What holds of each function of a program, with all that it calls.
 pub struct Summaries {
     pub meets: Vec<Option<Unit>>,
-    /// A thread may leave in it.
-    pub leaves: Vec<bool>,
+    splits: Vec<Split>,
     /// A thread of the kernel may be cut while others of its block go on.
     pub has_cuts: bool,
     only_barriers_order: bool,
@@ -19,10 +18,16 @@ pub struct Summaries {
 
 impl Summaries {
     pub fn new(program: &Program, calls: &Calls) -> Self {
+        let splits = calls.greatest(|at| {
+            splits(&program.functions[at])
+                .into_iter()
+                .max()
+                .unwrap_or_default()
+        });
         Self {
             meets: calls.meetings(program),
-            leaves: calls.any(program, |it| leaves(it, Unit::Block)),
-            has_cuts: calls.any(program, |it| it.routine().is_some_and(Routine::cuts))[KERNEL],
+            has_cuts: splits[KERNEL] == Split::Warp,
+            splits,
             only_barriers_order: !calls.any(program, together::orders_memory)[KERNEL],
         }
     }
@@ -35,12 +40,61 @@ impl Summaries {
     }
 }
 
-/// Whether some threads of the unit may leave at the instruction while others stay.
-fn leaves(instruction: &Instruction, unit: Unit) -> bool {
-    instruction.routine().is_some_and(|routine| match routine {
-        Routine::AfterShortBallot | Routine::CountedBarrier => unit > Unit::Warp,
-        routine => routine.cuts(),
-    })
+/// What may be left with only some of its threads.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Split {
+    #[default]
+    Nothing,
+    /// Lanes that meet leave as one, after another thread was cut.
+    Block,
+    /// A thread is cut on its own, which splits its block too.
+    Warp,
+}
+
+/// For each block.
+fn splits(function: &Function) -> Vec<Split> {
+    let leaves = |block: BlockId| {
+        function[block]
+            .code
+            .iter()
+            .any(|it| matches!(it.routine(), Some(Routine::Leave | Routine::Skip)))
+    };
+    let mut splits = vec![Split::Nothing; function.len()];
+    for block in function.ids() {
+        let asked = leaves_on_answer(function, block);
+        for to in function[block].end.successors().filter(|&to| leaves(to)) {
+            let split = match asked.filter(|&(_, leaving)| leaving == to) {
+                Some((Routine::AfterShortBarrier | Routine::AfterShortUnalignedBarrier, _)) => {
+                    Split::Nothing
+                }
+                Some((Routine::AfterShortBallot | Routine::CountedBarrier, _)) => Split::Block,
+                _ => Split::Warp,
+            };
+            splits[to.index()] = splits[to.index()].max(split);
+        }
+    }
+    splits
+}
+
+/// If the block ends by asking the slow path and leaving on a yes: the routine, and the block that
+/// leaves.
+pub fn leaves_on_answer(function: &Function, block: BlockId) -> Option<(Routine, BlockId)> {
+    let End::Branch {
+        predicate, if_true, ..
+    } = function[block].end
+    else {
+        return None;
+    };
+    let code = &function[block].code;
+    let call = code.iter().rposition(|it| it.as_call().is_some())?;
+    let (answer, test) = (code.get(call + 1)?.operands.first()?, code.last()?);
+    let is_tested = &*test.opcode == "setp.ne.u32"
+        && test.operands == [predicate.into(), answer.clone(), Operand::Int(0)];
+    let leaves = function[if_true]
+        .code
+        .iter()
+        .any(|it| it.routine() == Some(Routine::Leave));
+    (is_tested && leaves).then_some((code[call].routine()?, if_true))
 }
 
 /// A barrier or collective.
@@ -53,7 +107,12 @@ pub struct Meeting {
 }
 
 /// The function's meetings of this unit.
-pub fn meetings(function: &Function, sites: &[calls::Site], summaries: &Summaries, unit: Unit) -> Vec<Meeting> {
+pub fn meetings(
+    function: &Function,
+    sites: &[calls::Site],
+    summaries: &Summaries,
+    unit: Unit,
+) -> Vec<Meeting> {
     let of_unit = |&block: &BlockId| function.meeting(block).is_some_and(|(_, of)| of == unit);
     let blocks = Vec::from_iter(function.ids().filter(of_unit));
     if blocks.is_empty() {
@@ -61,38 +120,75 @@ pub fn meetings(function: &Function, sites: &[calls::Site], summaries: &Summarie
     }
     let flow = Flow::new(function);
     let units = Units::new(function, &flow, &summaries.surroundings(function, sites));
-    let calls_leave = calls::per_block(function.len(), sites, &summaries.leaves);
-    let follows_cut = after_cuts(function, &flow, &units, unit, &calls_leave);
+    let least = if unit == Unit::Warp {
+        Split::Warp
+    } else {
+        Split::Block
+    };
+    let in_calls = calls::per_block(function.len(), sites, &summaries.splits);
+    let is_cut = Vec::from_iter(
+        splits(function)
+            .into_iter()
+            .zip(in_calls)
+            .map(|(own, called)| own.max(called) >= least),
+    );
+    let follows_cut = after_cuts(function, &flow, &units, unit, &is_cut);
     let meeting = |block: BlockId| {
         // Meetings that are apart pair up in any way, so either all of them count heads or none does.
         let is_apart = units[unit].is_apart[block.index()];
         let may_miss = summaries.has_cuts && (is_apart || follows_cut[block.index()]);
-        let is_safe = head_count(function, block).is_some() || follows_head_count(function, &flow, block);
-        Meeting { block, is_apart, is_unsafe: may_miss && !is_safe }
+        let is_safe =
+            head_count(function, block).is_some() || follows_head_count(function, &flow, block);
+        Meeting {
+            block,
+            is_apart,
+            is_unsafe: may_miss && !is_safe,
+        }
     };
     blocks.into_iter().map(meeting).collect()
 }
 
 /// For each block, whether a thread of the unit may have been cut since all last met. It takes
 /// each meeting to be safe, and so to let only whole units pass.
-fn after_cuts(function: &Function, flow: &Flow, units: &Units, unit: Unit, calls_leave: &[bool]) -> Vec<bool> {
+fn after_cuts(
+    function: &Function,
+    flow: &Flow,
+    units: &Units,
+    unit: Unit,
+    is_cut: &[bool],
+) -> Vec<bool> {
     let together = &units[unit];
-    let cuts = |&block: &BlockId| calls_leave[block.index()] || function[block].code.iter().any(|it| leaves(it, unit));
+    let cuts = |&block: &BlockId| is_cut[block.index()];
     let mut leads_to_cut = vec![false; function.len()];
-    flow::reach(&mut leads_to_cut, function.ids().filter(cuts), |at| flow.predecessors(at).iter().copied());
+    flow::reach(&mut leads_to_cut, function.ids().filter(cuts), |at| {
+        flow.predecessors(at).iter().copied()
+    });
     // A thread that will meet nobody again can still be cut, with its work undone.
     let sends_some_to_cut = |block: BlockId| {
         let end = &function[block].end;
-        let only_some = together.is_divergent[block.index()] || end.chooser().is_some_and(|it| !together.is_uniform(it));
-        only_some && end.successors().any(|to| leads_to_cut[to.index()] && !together.leads_to_meeting[to.index()])
+        let only_some = together.is_divergent[block.index()]
+            || end.chooser().is_some_and(|it| !together.is_uniform(it));
+        only_some
+            && end
+                .successors()
+                .any(|to| leads_to_cut[to.index()] && !together.leads_to_meeting[to.index()])
     };
-    let sources = function.ids().filter(|&block| cuts(&block) || sends_some_to_cut(block));
+    let sources = function
+        .ids()
+        .filter(|&block| cuts(&block) || sends_some_to_cut(block));
     let mut follows_cut = vec![false; function.len()];
-    flow::reach(&mut follows_cut, sources.flat_map(|block| function[block].end.successors()), |block| {
-        let holds_all = |unit| units[unit].holds_all(function, block, unit);
-        let is_whole_again = holds_all(unit) || holds_all(Unit::Block);
-        function[block].end.successors().filter(move |_| !is_whole_again)
-    });
+    flow::reach(
+        &mut follows_cut,
+        sources.flat_map(|block| function[block].end.successors()),
+        |block| {
+            let holds_all = |unit| units[unit].holds_all(function, block, unit);
+            let is_whole_again = holds_all(unit) || holds_all(Unit::Block);
+            function[block]
+                .end
+                .successors()
+                .filter(move |_| !is_whole_again)
+        },
+    );
     follows_cut
 }
 
@@ -109,12 +205,19 @@ fn head_count(function: &Function, block: BlockId) -> Option<HeadCount<'_>> {
     let End::Jump(test) = function[block].end else {
         return None;
     };
-    let End::Branch { predicate, if_true: short, .. } = function[test].end else {
+    let End::Branch {
+        predicate,
+        if_true: short,
+        ..
+    } = function[test].end
+    else {
         return None;
     };
     let (compare, before) = function[test].code.split_last()?;
     let (expected, vote, of, routine) = match (&*meeting.opcode, &meeting.operands[..], before) {
-        ("vote.sync.ballot.b32", [_, vote, mask], []) => (mask, vote, mask, Routine::AfterShortBallot),
+        ("vote.sync.ballot.b32", [_, vote, mask], []) => {
+            (mask, vote, mask, Routine::AfterShortBallot)
+        }
         (opcode, [_, id, vote], [size]) if Field::BLOCK_SIZE.is_read_by(size) => {
             let routine = match opcode {
                 "bar.red.popc.u32" => Routine::AfterShortBarrier,
@@ -125,10 +228,19 @@ fn head_count(function: &Function, block: BlockId) -> Option<HeadCount<'_>> {
         }
         _ => return None,
     };
-    let compares = [predicate.into(), meeting.operands[0].clone(), expected.clone()];
-    let asks = function[short].code.iter().any(|it| it.routine() == Some(routine));
-    let is_right = *vote == Operand::Int(1) && &*compare.opcode == "setp.ne.u32" && compare.operands == compares;
-    (asks && is_right).then_some(HeadCount { of, last: [test, short] })
+    let compares = [
+        predicate.into(),
+        meeting.operands[0].clone(),
+        expected.clone(),
+    ];
+    let asks = leaves_on_answer(function, short).is_some_and(|(asked, _)| asked == routine);
+    let is_right = *vote == Operand::Int(1)
+        && &*compare.opcode == "setp.ne.u32"
+        && compare.operands == compares;
+    (asks && is_right).then_some(HeadCount {
+        of,
+        last: [test, short],
+    })
 }
 
 /// Whether a head count of the same threads comes just before the meeting.
@@ -139,12 +251,21 @@ fn follows_head_count(function: &Function, flow: &Flow, block: BlockId) -> bool 
         _ => return false,
     };
     let mut first = block;
-    while let &[only] = flow.predecessors(first) && function[only].code.is_empty() {
+    while let &[only] = flow.predecessors(first)
+        && function[only].code.is_empty()
+    {
         first = only;
     }
     let counter = flow.dominator(first).and_then(|test| flow.dominator(test));
     let unit = |block| function.meeting(block).map(|(_, unit)| unit);
-    counter.filter(|&counter| unit(counter) == unit(block)).and_then(|it| head_count(function, it)).is_some_and(|count| {
-        count.of == threads && flow.predecessors(first).iter().all(|from| count.last.contains(from))
-    })
+    counter
+        .filter(|&counter| unit(counter) == unit(block))
+        .and_then(|it| head_count(function, it))
+        .is_some_and(|count| {
+            count.of == threads
+                && flow
+                    .predecessors(first)
+                    .iter()
+                    .all(|from| count.last.contains(from))
+        })
 }

@@ -96,7 +96,11 @@ impl<'f> Definitions<'f> {
             let mut merges = FxHashSet::default();
             let mut pending = Vec::from_iter(writes.iter().map(|write| write.block));
             while let Some(block) = pending.pop() {
-                pending.extend(frontiers[block.index()].iter().filter(|&&next| merges.insert(next)));
+                pending.extend(
+                    frontiers[block.index()]
+                        .iter()
+                        .filter(|&&next| merges.insert(next)),
+                );
             }
             let mut all = Vec::from_iter(merges.into_iter().map(Definition::Merge));
             all.extend(writes.iter().copied().map(Definition::Write));

@@ -101,14 +101,24 @@ impl Flow {
                 nodes[at.index()].preorder = preorder;
             }
         }
-        Self { order, nodes, graph }
+        Self {
+            order,
+            nodes,
+            graph,
+        }
     }
 
     /// The sets of blocks that can lead to each other without passing one that is `excluded`.
     pub fn cycles(&self, excluded: impl Fn(BlockId) -> bool) -> Vec<Vec<BlockId>> {
         let mut graph = self.graph.clone();
-        graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_some_and(|(from, _)| !excluded(block(from))));
-        cycles(&graph).map(|nodes| nodes.into_iter().map(block).collect()).collect()
+        graph.retain_edges(|graph, edge| {
+            graph
+                .edge_endpoints(edge)
+                .is_some_and(|(from, _)| !excluded(block(from)))
+        });
+        cycles(&graph)
+            .map(|nodes| nodes.into_iter().map(block).collect())
+            .collect()
     }
 
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
@@ -141,9 +151,12 @@ impl Flow {
 
     /// The edges that close a cycle which has more than one way in.
     pub fn irreducible_edges(&self) -> Vec<(BlockId, BlockId)> {
-        let edges = self.order.iter().flat_map(|&to| {
-            self.predecessors(to).iter().map(move |&from| (from, to))
-        });
-        Vec::from_iter(edges.filter(|&(from, to)| self.retreats(from, to) && !self.dominates(to, from)))
+        let edges = self
+            .order
+            .iter()
+            .flat_map(|&to| self.predecessors(to).iter().map(move |&from| (from, to)));
+        Vec::from_iter(
+            edges.filter(|&(from, to)| self.retreats(from, to) && !self.dominates(to, from)),
+        )
     }
 }

@@ -32,7 +32,9 @@ pub fn sections(function: &Function) -> Vec<Section> {
     values.ignores_state_spaces = true;
     let mut found = Vec::new();
     for block in function.ids() {
-        for index in (0..function[block].code.len()).filter(|&at| may_acquire(&function[block].code[at])) {
+        for index in
+            (0..function[block].code.len()).filter(|&at| may_acquire(&function[block].code[at]))
+        {
             found.extend(section(&mut values, &loops, Point { block, index }));
         }
     }
@@ -43,8 +45,16 @@ fn section(values: &mut Values, loops: &Loops, attempt: Point) -> Option<Section
     let (function, retries) = (values.function, loops.innermost(attempt.block)?);
     let instruction = &function[attempt.block].code[attempt.index];
     let address = values.address(attempt)?;
-    let expected = instruction.operands.get(2)?.as_reg().map(|reg| values.read(reg, attempt));
-    if [address].iter().chain(&expected).any(|&value| loops.contains(retries, values.block(value))) {
+    let expected = instruction
+        .operands
+        .get(2)?
+        .as_reg()
+        .map(|reg| values.read(reg, attempt));
+    if [address]
+        .iter()
+        .chain(&expected)
+        .any(|&value| loops.contains(retries, values.block(value)))
+    {
         return None;
     }
     loops[retries].blocks.iter().find_map(|&block| {
@@ -63,12 +73,20 @@ fn comes_from(values: &Values, value: Value, instruction: Point, steps: u32) -> 
         Node::Sum(sum) => sum.terms.iter().map(|&(term, _)| term).collect(),
         Node::Input(..) | Node::Merge(..) => return false,
     };
-    steps > 0 && parts.into_iter().any(|part| comes_from(values, part, instruction, steps - 1))
+    steps > 0
+        && parts
+            .into_iter()
+            .any(|part| comes_from(values, part, instruction, steps - 1))
 }
 
 /// The section that starts at `first`, if every path from there releases `address` before it returns
 /// or makes another `attempt`.
-fn held_from(values: &mut Values, first: BlockId, address: Value, attempt: BlockId) -> Option<Section> {
+fn held_from(
+    values: &mut Values,
+    first: BlockId,
+    address: Value,
+    attempt: BlockId,
+) -> Option<Section> {
     let function = values.function;
     // Each block of the section, and the release in it.
     let mut blocks = FxHashMap::<BlockId, Option<Point>>::default();
@@ -81,10 +99,12 @@ fn held_from(values: &mut Values, first: BlockId, address: Value, attempt: Block
             continue;
         }
         let code = &function[block].code;
-        let release = (0..code.len()).map(|index| Point { block, index }).find(|&at| {
-            let writes = matches!(code[at.index].name(), "st" | "atom" | "red");
-            writes && code[at.index].guard.is_none() && values.address(at) == Some(address)
-        });
+        let release = (0..code.len())
+            .map(|index| Point { block, index })
+            .find(|&at| {
+                let writes = matches!(code[at.index].name(), "st" | "atom" | "red");
+                writes && code[at.index].guard.is_none() && values.address(at) == Some(address)
+            });
         blocks.insert(block, release);
         let is_verdict = code.last().and_then(Instruction::as_mark) == Some(Mark::Leave);
         match (release, &function[block].end) {
@@ -98,7 +118,11 @@ fn held_from(values: &mut Values, first: BlockId, address: Value, attempt: Block
         releases: blocks.values().flatten().copied().collect(),
     };
     for &to in blocks.keys() {
-        let outside = values.flow.predecessors(to).iter().filter(|from| blocks.get(from) != Some(&None));
+        let outside = values
+            .flow
+            .predecessors(to)
+            .iter()
+            .filter(|from| blocks.get(from) != Some(&None));
         section.entries.extend(outside.map(|&from| (from, to)));
     }
     (!section.releases.is_empty()).then_some(section)

@@ -108,14 +108,20 @@ impl Loops {
     }
 
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
-        self.innermost(block).is_some_and(|inner| self[id].nest.contains(&self[inner].nest.start))
+        self.innermost(block)
+            .is_some_and(|inner| self[id].nest.contains(&self[inner].nest.start))
     }
 
     /// The loop's blocks, with those of its inner loops.
     pub fn all_blocks(&self, id: LoopId) -> Vec<BlockId> {
         let (mut blocks, mut pending) = (Vec::new(), vec![id]);
         while let Some(id) = pending.pop() {
-            blocks.extend(self[id].blocks.iter().filter(|&&block| self.innermost(block) == Some(id)));
+            blocks.extend(
+                self[id]
+                    .blocks
+                    .iter()
+                    .filter(|&&block| self.innermost(block) == Some(id)),
+            );
             pending.extend(&self[id].children);
         }
         blocks

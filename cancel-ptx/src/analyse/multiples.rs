@@ -39,7 +39,9 @@ fn low_bits(values: &mut Values, value: Value, mask: u64) -> Sum {
             match (opcode.split('.').next(), constant.map(|it| it & mask)) {
                 (Some("and"), Some(0)) => None,
                 (Some("and"), Some(kept)) if kept == mask => Some((operands[0], factor)),
-                (Some("or"), Some(0)) | (Some("cvt"), _) if mask < 1 << 16 => Some((operands[0], factor)),
+                (Some("or"), Some(0)) | (Some("cvt"), _) if mask < 1 << 16 => {
+                    Some((operands[0], factor))
+                }
                 _ => Some((term, factor)),
             }
         }));
@@ -64,11 +66,15 @@ fn on_each_way_in(values: &mut Values, sum: &Sum, bits: u32) -> Option<Vec<Value
     let Node::Merge(block, reg) = *values.node(latest) else {
         return None;
     };
-    if flow.predecessors(block).is_empty() || terms.iter().any(|&(term, _)| values.block(term) == block) {
+    if flow.predecessors(block).is_empty()
+        || terms.iter().any(|&(term, _)| values.block(term) == block)
+    {
         return None;
     }
-    Some(Vec::from_iter(flow.predecessors(block).iter().map(|&from| {
-        let incoming = (values.read_at_end(reg, from), factor);
-        values.sum(sum.constant, &[&terms[..], &[incoming]].concat(), bits)
-    })))
+    Some(Vec::from_iter(flow.predecessors(block).iter().map(
+        |&from| {
+            let incoming = (values.read_at_end(reg, from), factor);
+            values.sum(sum.constant, &[&terms[..], &[incoming]].concat(), bits)
+        },
+    )))
 }

@@ -15,9 +15,21 @@ const DEEPEST: u32 = 8;
 
 /// Sets the [`Depth`] of every block that the kernel can reach.
 pub fn set_depths(program: &mut Program, calls: &Calls, options: u32) {
-    let mut known = Vec::from_iter(program.functions.iter().map(|it| vec![None::<Depth>; it.len()]));
+    let mut known = Vec::from_iter(
+        program
+            .functions
+            .iter()
+            .map(|it| vec![None::<Depth>; it.len()]),
+    );
     let start = u32::from(options & option::RUNS_WHOLE != 0);
-    let mut pending = vec![(KERNEL, BlockId::ENTRY, Depth { least: start, most: start })];
+    let mut pending = vec![(
+        KERNEL,
+        BlockId::ENTRY,
+        Depth {
+            least: start,
+            most: start,
+        },
+    )];
     while let Some((at, block, arriving)) = pending.pop() {
         let before = known[at][block.index()];
         let depth = before.map_or(arriving, |before| Depth {
@@ -34,16 +46,32 @@ pub fn set_depths(program: &mut Program, calls: &Calls, options: u32) {
         let here = sites[sites.partition_point(|site| site.block < block)..].iter();
         let callees = here.take_while(|site| site.block == block);
         pending.extend(callees.map(|site| (site.callee, BlockId::ENTRY, depth)));
-        let change = function[block].code.last().and_then(Instruction::no_poll_change);
+        let change = function[block]
+            .code
+            .last()
+            .and_then(Instruction::no_poll_change);
         let after = changed(depth, change.unwrap_or(0));
-        pending.extend(function[block].end.successors().map(|next| (at, next, after)));
+        pending.extend(
+            function[block]
+                .end
+                .successors()
+                .map(|next| (at, next, after)),
+        );
     }
 }
 
 fn changed(depth: Depth, change: i64) -> Depth {
-    let add = |count: u32| i64::from(count).saturating_add(change).clamp(0, u32::MAX.into()) as u32;
+    let add = |count: u32| {
+        i64::from(count)
+            .saturating_add(change)
+            .clamp(0, u32::MAX.into()) as u32
+    };
     Depth {
         least: add(depth.least).min(DEEPEST),
-        most: if depth.most.max(add(depth.most)) > DEEPEST { u32::MAX } else { add(depth.most) },
+        most: if depth.most.max(add(depth.most)) > DEEPEST {
+            u32::MAX
+        } else {
+            add(depth.most)
+        },
     }
 }

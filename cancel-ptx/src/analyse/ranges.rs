@@ -63,11 +63,19 @@ impl Ranges {
     pub fn new(values: &mut Values) -> Self {
         let mut facts = FxHashMap::<_, Vec<_>>::default();
         for &block in &values.flow.order {
-            let End::Branch { predicate, if_true, if_false } = values.function[block].end else {
+            let End::Branch {
+                predicate,
+                if_true,
+                if_false,
+            } = values.function[block].end
+            else {
                 continue;
             };
             let predicate = values.read_at_end(predicate, block);
-            for (to, holds) in [(if_true, true), (if_false, false)].into_iter().filter(|_| if_true != if_false) {
+            for (to, holds) in [(if_true, true), (if_false, false)]
+                .into_iter()
+                .filter(|_| if_true != if_false)
+            {
                 for (value, arc) in consequences(values, predicate, holds) {
                     facts.entry(value).or_default().push(((block, to), arc));
                 }
@@ -93,7 +101,12 @@ impl Ranges {
 fn consequences(values: &mut Values, predicate: Value, holds: bool) -> Vec<(Value, Arc)> {
     let mut found = vec![(predicate, (holds.into(), holds.into()))];
     for comparison in values.implied(predicate, holds).0 {
-        let Comparison { relation, is_signed, left, right } = match values.as_constant(comparison.left) {
+        let Comparison {
+            relation,
+            is_signed,
+            left,
+            right,
+        } = match values.as_constant(comparison.left) {
             Some(_) => comparison.swapped(),
             None => comparison,
         };
@@ -123,7 +136,10 @@ fn without_constant(values: &mut Values, value: Value) -> (Value, u64) {
 }
 
 fn shifted((first, last): Arc, by: u64, bits: u32) -> Arc {
-    (first.wrapping_add(by) & mask(bits), last.wrapping_add(by) & mask(bits))
+    (
+        first.wrapping_add(by) & mask(bits),
+        last.wrapping_add(by) & mask(bits),
+    )
 }
 
 struct Question<'a, 'f> {
@@ -142,14 +158,23 @@ impl Question<'_, '_> {
             return Range::new(constant, constant);
         }
         self.visits += 1;
-        let computed = (self.visits < MOST_VISITS).then(|| self.computed(value, bits)).flatten();
+        let computed = (self.visits < MOST_VISITS)
+            .then(|| self.computed(value, bits))
+            .flatten();
         let (base, offset) = without_constant(self.values, value);
         let facts = self.ranges.facts.get(&base).into_iter().flatten();
-        let known = facts.filter(|(edge, _)| self.has_passed(*edge)).map(|(_, arc)| arc);
-        let assumed = self.assumed.iter().filter(|(of, _)| *of == base).map(|(_, arc)| arc);
-        known.chain(assumed).fold(computed.unwrap_or(Range::up_to(mask(bits))), |range, &arc| {
-            range.within(shifted(arc, offset, bits), bits)
-        })
+        let known = facts
+            .filter(|(edge, _)| self.has_passed(*edge))
+            .map(|(_, arc)| arc);
+        let assumed = self
+            .assumed
+            .iter()
+            .filter(|(of, _)| *of == base)
+            .map(|(_, arc)| arc);
+        known.chain(assumed).fold(
+            computed.unwrap_or(Range::up_to(mask(bits))),
+            |range, &arc| range.within(shifted(arc, offset, bits), bits),
+        )
     }
 
     /// Whether every path to the edge in question takes this one, after its last visit to `from`.
@@ -170,7 +195,10 @@ impl Question<'_, '_> {
             Node::Input(opcode, _) => narrow_load(&opcode),
             Node::Unknown(at, _) => {
                 let instruction = &self.values.function[at.block].code[at.index];
-                instruction.guard.is_none().then(|| narrow_load(&instruction.opcode))?
+                instruction
+                    .guard
+                    .is_none()
+                    .then(|| narrow_load(&instruction.opcode))?
             }
             Node::Merge(block, reg) => {
                 let incoming = self.values.incoming(block, reg)?.into_iter();
@@ -189,20 +217,30 @@ impl Question<'_, '_> {
             most = most.checked_add(ends[0].max(ends[1]))?;
         }
         // Both ends must wrap equally often.
-        (least >> bits == most >> bits).then(|| Range::new(least as u64 & mask(bits), most as u64 & mask(bits)))
+        (least >> bits == most >> bits)
+            .then(|| Range::new(least as u64 & mask(bits), most as u64 & mask(bits)))
     }
 
-    fn operation(&mut self, value: Value, opcode: &str, operands: &[Value], bits: u32) -> Option<Range> {
+    fn operation(
+        &mut self,
+        value: Value,
+        opcode: &str,
+        operands: &[Value],
+        bits: u32,
+    ) -> Option<Range> {
         let (name, _) = opcode.split_once('.')?;
         if let ("selp", &[if_true, if_false, predicate]) = (name, operands) {
             let decided = self.range(predicate).exact();
             let sides = [(if_true, true), (if_false, false)].into_iter();
             let possible = sides.filter(|&(_, holds)| decided != Some((!holds).into()));
-            return possible.map(|(side, holds)| self.assuming(predicate, holds, side)).reduce(Range::hull);
+            return possible
+                .map(|(side, holds)| self.assuming(predicate, holds, side))
+                .reduce(Range::hull);
         }
         let ranges = Vec::from_iter(operands.iter().map(|&operand| self.range(operand)));
         // A signed operation on numbers that are not negative is the unsigned one.
-        let may_be_negative = |(range, &operand): (&Range, &Value)| range.most > mask(self.values.bits(operand)) / 2;
+        let may_be_negative =
+            |(range, &operand): (&Range, &Value)| range.most > mask(self.values.bits(operand)) / 2;
         let is_signed = opcode.rsplit('.').next()?.starts_with('s');
         if is_signed && ranges.iter().zip(operands).any(may_be_negative) {
             return None;
@@ -237,7 +275,8 @@ impl Question<'_, '_> {
 
     fn assuming(&mut self, predicate: Value, holds: bool, value: Value) -> Range {
         let before = self.assumed.len();
-        self.assumed.extend(consequences(self.values, predicate, holds));
+        self.assumed
+            .extend(consequences(self.values, predicate, holds));
         let range = self.range(value);
         self.assumed.truncate(before);
         range
@@ -272,6 +311,7 @@ fn special_register(name: &str) -> Option<Range> {
 /// An unsigned load fills the rest of its register with zeros.
 fn narrow_load(opcode: &str) -> Option<Range> {
     let ty = opcode.strip_prefix("ld.")?.rsplit('.').next()?;
-    let bits = Some(type_bits(ty)).filter(|bits| (8..64).contains(bits) && ty.starts_with(['u', 'b']))?;
+    let bits =
+        Some(type_bits(ty)).filter(|bits| (8..64).contains(bits) && ty.starts_with(['u', 'b']))?;
     Some(Range::up_to(mask(bits)))
 }

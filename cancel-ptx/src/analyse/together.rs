@@ -49,14 +49,25 @@ impl std::ops::Index<Unit> for Units {
     type Output = Together;
 
     fn index(&self, unit: Unit) -> &Together {
-        if unit == Unit::Warp { &self.warp } else { &self.block }
+        if unit == Unit::Warp {
+            &self.warp
+        } else {
+            &self.block
+        }
     }
 }
 
 impl Units {
     pub fn new(function: &Function, flow: &Flow, surroundings: &Surroundings) -> Self {
         let analyse = |unit, regroups: &dyn Fn(BlockId) -> bool| {
-            Analysis { function, flow, surroundings, unit, regroups }.run()
+            Analysis {
+                function,
+                flow,
+                surroundings,
+                unit,
+                regroups,
+            }
+            .run()
         };
         let block = analyse(Unit::Block, &|_| false);
         let warp = analyse(Unit::Warp, &|at| block.holds_all(function, at, Unit::Block));
@@ -99,7 +110,10 @@ impl Analysis<'_> {
     }
 
     fn meets(&self, block: BlockId) -> bool {
-        self.function.meeting(block).is_some_and(|(_, unit)| unit == self.unit) || self.calls_meeting(block)
+        self.function
+            .meeting(block)
+            .is_some_and(|(_, unit)| unit == self.unit)
+            || self.calls_meeting(block)
     }
 
     fn run(&self) -> Together {
@@ -113,7 +127,9 @@ impl Analysis<'_> {
             varies: vec![is_unknown; function.registers.len()],
         };
         let meetings = function.ids().filter(|&block| self.meets(block));
-        flow::reach(&mut found.leads_to_meeting, meetings, |at| self.flow.predecessors(at).iter().copied());
+        flow::reach(&mut found.leads_to_meeting, meetings, |at| {
+            self.flow.predecessors(at).iter().copied()
+        });
         if !is_unknown && found.leads_to_meeting[BlockId::ENTRY.index()] {
             self.spread(&mut found);
         }
@@ -129,18 +145,26 @@ impl Analysis<'_> {
         let exit = NodeIndex::new(function.len());
         let backwards = function.ids().filter(live).flat_map(|block| {
             let ends_here = self.meets(block) || (self.regroups)(block);
-            let next = onward(block).filter(move |_| !ends_here).map(BlockId::index);
-            next.chain(ends_here.then_some(exit.index())).map(move |next| (next, block.index()))
+            let next = onward(block)
+                .filter(move |_| !ends_here)
+                .map(BlockId::index);
+            next.chain(ends_here.then_some(exit.index()))
+                .map(move |next| (next, block.index()))
         });
         let joins = simple_fast(&flow::graph(function.len() + 1, backwards), exit);
 
-        let (mut readers, mut choosers) = (vec![Vec::new(); found.varies.len()], vec![Vec::new(); found.varies.len()]);
+        let (mut readers, mut choosers) = (
+            vec![Vec::new(); found.varies.len()],
+            vec![Vec::new(); found.varies.len()],
+        );
         let (mut varying, mut parted) = (Vec::new(), Vec::new());
         for block in function.ids().filter(live) {
             for instruction in &function[block].code {
                 match self.result(instruction) {
                     Result::Varies => varying.extend(instruction.writes()),
-                    Result::AsOperands => instruction.registers().for_each(|reg| readers[reg.index()].push(instruction)),
+                    Result::AsOperands => instruction
+                        .registers()
+                        .for_each(|reg| readers[reg.index()].push(instruction)),
                     Result::Uniform => {}
                 }
             }
@@ -157,7 +181,9 @@ impl Analysis<'_> {
                 }
             };
             if let Some(block) = parted.pop() {
-                if !(self.regroups)(block) && !std::mem::replace(&mut found.is_apart[block.index()], true) {
+                if !(self.regroups)(block)
+                    && !std::mem::replace(&mut found.is_apart[block.index()], true)
+                {
                     diverge(block, &mut varying);
                     parted.extend(onward(block));
                 }
@@ -167,7 +193,11 @@ impl Analysis<'_> {
             if std::mem::replace(&mut found.varies[reg.index()], true) {
                 continue;
             }
-            varying.extend(readers[reg.index()].iter().flat_map(|reader| reader.writes()));
+            varying.extend(
+                readers[reg.index()]
+                    .iter()
+                    .flat_map(|reader| reader.writes()),
+            );
             for &branch in &choosers[reg.index()] {
                 let mut sides = Vec::from_iter(onward(branch));
                 sides.dedup();
@@ -178,7 +208,9 @@ impl Analysis<'_> {
                     parted.append(&mut sides);
                 }
                 while let Some(block) = sides.pop() {
-                    if Some(flow::node(block)) != join && last_visit[block.index()].replace(join) != Some(join) {
+                    if Some(flow::node(block)) != join
+                        && last_visit[block.index()].replace(join) != Some(join)
+                    {
                         diverge(block, &mut varying);
                         sides.extend(onward(block));
                     }
@@ -189,24 +221,36 @@ impl Analysis<'_> {
 
     fn result(&self, instruction: &Instruction) -> Result {
         const PURE: [&str; 32] = [
-            "mov", "cvt", "cvta", "add", "sub", "mul", "mad", "div", "rem", "neg", "abs", "min", "max", "and", "or",
-            "xor", "not", "shl", "shr", "shf", "lop3", "prmt", "bfe", "bfi", "bfind", "clz", "popc", "brev", "setp",
-            "selp", "fma", "sqrt",
+            "mov", "cvt", "cvta", "add", "sub", "mul", "mad", "div", "rem", "neg", "abs", "min",
+            "max", "and", "or", "xor", "not", "shl", "shr", "shf", "lop3", "prmt", "bfe", "bfi",
+            "bfind", "clz", "popc", "brev", "setp", "selp", "fma", "sqrt",
         ];
         const UNIFORM_REGISTERS: [&str; 3] = ["%ntid", "%ctaid", "%nctaid"];
         let varies = |name: &str| match name.starts_with('%') {
             true => !UNIFORM_REGISTERS.contains(&name.split('.').next().unwrap_or(name)),
             false => name == BELLS || self.function.call_params.contains_key(name),
         };
-        let is_plain_load = !["volatile", "relaxed", "acquire", "mmio"].iter().any(|it| instruction.has(it));
+        let is_plain_load = !["volatile", "relaxed", "acquire", "mmio"]
+            .iter()
+            .any(|it| instruction.has(it));
         let is_steady = match instruction.name() {
-            "ld" if instruction.has("param") || instruction.has("const") || instruction.has("nc") => true,
+            "ld" if instruction.has("param")
+                || instruction.has("const")
+                || instruction.has("nc") =>
+            {
+                true
+            }
             "ld" if instruction.has("global") || instruction.has("shared") => {
                 is_plain_load && self.surroundings.only_barriers_order
             }
             "bar" | "barrier" | "vote" | "redux" => {
-                let is_shared = instruction.meets() >= Some(self.unit) && names_whole_unit(instruction);
-                return if is_shared { Result::Uniform } else { Result::Varies };
+                let is_shared =
+                    instruction.meets() >= Some(self.unit) && names_whole_unit(instruction);
+                return if is_shared {
+                    Result::Uniform
+                } else {
+                    Result::Varies
+                };
             }
             name => PURE.contains(&name) && !instruction.has("local"),
         };

@@ -137,7 +137,11 @@ impl<'f> Values<'f> {
         for &(part, factor) in parts {
             let sum = self.as_sum(part);
             constant = constant.wrapping_add(sum.constant.wrapping_mul(factor));
-            terms.extend(sum.terms.iter().map(|&(term, own)| (term, own.wrapping_mul(factor))));
+            terms.extend(
+                sum.terms
+                    .iter()
+                    .map(|&(term, own)| (term, own.wrapping_mul(factor))),
+            );
         }
         terms.sort_unstable();
         terms.dedup_by(|next, kept| {
@@ -145,7 +149,9 @@ impl<'f> Values<'f> {
             kept.1 = kept.1.wrapping_add(if is_same { next.1 } else { 0 });
             is_same
         });
-        terms.iter_mut().for_each(|(_, factor)| *factor &= mask(bits));
+        terms
+            .iter_mut()
+            .for_each(|(_, factor)| *factor &= mask(bits));
         terms.retain(|&(_, factor)| factor != 0);
         match (constant & mask(bits), &terms[..]) {
             (0, &[(only, 1)]) => only,
@@ -165,7 +171,9 @@ impl<'f> Values<'f> {
     fn intern(&mut self, node: Node, bits: u32) -> Value {
         let last_of = |parts: &mut dyn Iterator<Item = Value>| {
             let blocks = parts.map(|part| self.block(part));
-            blocks.max_by_key(|&block| self.flow.preorder(block)).unwrap_or(BlockId::ENTRY)
+            blocks
+                .max_by_key(|&block| self.flow.preorder(block))
+                .unwrap_or(BlockId::ENTRY)
         };
         let block = match &node {
             Node::Sum(sum) => last_of(&mut sum.terms.iter().map(|&(term, _)| term)),
@@ -173,15 +181,18 @@ impl<'f> Values<'f> {
             Node::Input(..) => BlockId::ENTRY,
             Node::Merge(block, _) | Node::Unknown(Point { block, .. }, _) => *block,
         };
-        *self.by_node.entry((node, bits)).or_insert_with_key(|(node, _)| {
-            self.entries.push(Entry {
-                node: node.clone(),
-                bits,
-                block,
-                holders: Vec::new(),
-            });
-            Value(self.entries.len() - 1)
-        })
+        *self
+            .by_node
+            .entry((node, bits))
+            .or_insert_with_key(|(node, _)| {
+                self.entries.push(Entry {
+                    node: node.clone(),
+                    bits,
+                    block,
+                    holders: Vec::new(),
+                });
+                Value(self.entries.len() - 1)
+            })
     }
 
     pub fn read_at_end(&mut self, reg: Reg, block: BlockId) -> Value {
@@ -204,9 +215,9 @@ impl<'f> Values<'f> {
             self.depth += 1;
             let found = match definition {
                 Definition::Write(point) => self.result(point, reg, bits),
-                Definition::Merge(block) => self.incoming(block, reg).and_then(|all| {
-                    all.iter().all(|&one| one == all[0]).then_some(all[0])
-                }),
+                Definition::Merge(block) => self
+                    .incoming(block, reg)
+                    .and_then(|all| all.iter().all(|&one| one == all[0]).then_some(all[0])),
             };
             self.depth -= 1;
             value = found.unwrap_or(value);
@@ -226,7 +237,9 @@ impl<'f> Values<'f> {
     /// The value of an operand that should have this size.
     pub fn operand(&mut self, operand: &Operand, bits: u32, at: Point) -> Option<Value> {
         match *operand {
-            Operand::Reg(reg) if self.function.registers.bits(reg) == bits => Some(self.read(reg, at)),
+            Operand::Reg(reg) if self.function.registers.bits(reg) == bits => {
+                Some(self.read(reg, at))
+            }
             Operand::Int(number) if bits == 1 => Some(self.constant((number != 0).into(), 1)),
             Operand::Int(number) => Some(self.constant(number as u64, bits)),
             _ => None,
@@ -235,7 +248,9 @@ impl<'f> Values<'f> {
 
     /// The address that the instruction after this point accesses.
     pub fn address(&mut self, at: Point) -> Option<Value> {
-        let (base, offset) = self.function[at.block].code[at.index].address()?.as_address()?;
+        let (base, offset) = self.function[at.block].code[at.index]
+            .address()?
+            .as_address()?;
         let base = match base {
             Operand::Name(_) => self.intern(Node::Input("mov.b64".into(), base.clone()), 64),
             _ => self.read(base.as_reg()?, at),
@@ -257,7 +272,10 @@ impl<'f> Values<'f> {
         if sizes.len() != sources.len() {
             return None;
         }
-        let operands = sources.iter().zip(sizes).map(|(source, bits)| self.operand(source, bits, at));
+        let operands = sources
+            .iter()
+            .zip(sizes)
+            .map(|(source, bits)| self.operand(source, bits, at));
         let operands = operands.collect::<Option<Vec<_>>>()?;
         let constants = Vec::from_iter(operands.iter().map(|&operand| self.as_constant(operand)));
         let is_low = instruction.has("lo");
@@ -269,10 +287,15 @@ impl<'f> Values<'f> {
             ("neg", &[a], _) => vec![(a, u64::MAX)],
             ("not", &[a], _) if bits > 1 => vec![(a, u64::MAX), (self.constant(1, bits), u64::MAX)],
             ("shl", &[a, _], &[_, Some(by)]) if by < 64 => vec![(a, 1 << by)],
-            ("mul", &[a, _], &[_, Some(by)]) | ("mul", &[_, a], &[Some(by), _]) if is_low => vec![(a, by)],
+            ("mul", &[a, _], &[_, Some(by)]) | ("mul", &[_, a], &[Some(by), _]) if is_low => {
+                vec![(a, by)]
+            }
             ("mad", &[a, _, c], &[_, Some(by), _]) if is_low => vec![(a, by), (c, 1)],
             ("mad", &[a, b, c], _) if is_low => {
-                vec![(self.apply(&format!("mul.lo.s{bits}"), &[a, b], bits), 1), (c, 1)]
+                vec![
+                    (self.apply(&format!("mul.lo.s{bits}"), &[a, b], bits), 1),
+                    (c, 1),
+                ]
             }
             _ => return Some(self.apply(&instruction.opcode, &operands, bits)),
         };
@@ -289,13 +312,16 @@ impl<'f> Values<'f> {
         match (instruction.name(), source) {
             ("mov", Operand::Name(name)) if bits > 1 => {
                 let base = name.split('.').next()?;
-                let is_address = !name.starts_with(|first: char| first == '%' || first.is_ascii_digit());
+                let is_address =
+                    !name.starts_with(|first: char| first == '%' || first.is_ascii_digit());
                 (is_address || STEADY.contains(&base)).then(|| format!("mov.b{bits}").into())
             }
             ("ld", _) if instruction.has("param") => {
                 let name = source.as_address()?.0.as_name()?;
                 let mut params = self.function.header.params.iter();
-                params.any(|param| *param.name == *name).then(|| instruction.opcode.clone())
+                params
+                    .any(|param| *param.name == *name)
+                    .then(|| instruction.opcode.clone())
             }
             _ => None,
         }
@@ -305,13 +331,16 @@ impl<'f> Values<'f> {
 /// The size of each source operand, if this is an integer instruction that has no other effect and
 /// fills a register of `bits`.
 fn operand_sizes(instruction: &Instruction, bits: u32) -> Option<Vec<u32>> {
-    let is_integer = |ty: &&str| !ty.starts_with('f') && !ty.starts_with("bf") && type_bits(ty) != 0;
+    let is_integer =
+        |ty: &&str| !ty.starts_with('f') && !ty.starts_with("bf") && type_bits(ty) != 0;
     let mut modifiers = instruction.modifiers().rev();
     let size = type_bits(modifiers.next().filter(is_integer)?);
     let others = Vec::from_iter(modifiers);
     let (result, sizes) = match (instruction.name(), &others[..]) {
         ("mov" | "not" | "neg", []) | ("cvta", _) => (size, vec![size]),
-        ("add" | "sub" | "and" | "or" | "xor" | "min" | "max" | "div" | "rem", []) => (size, vec![size; 2]),
+        ("add" | "sub" | "and" | "or" | "xor" | "min" | "max" | "div" | "rem", []) => {
+            (size, vec![size; 2])
+        }
         ("mul", ["lo" | "hi"]) => (size, vec![size; 2]),
         ("mul", ["wide"]) => (2 * size, vec![size; 2]),
         ("mad", ["lo"]) => (size, vec![size; 3]),
@@ -387,13 +416,21 @@ impl Values<'_> {
             match self.operation(predicate) {
                 Some(("not.pred", &[inner])) => pending.push((inner, !holds)),
                 Some(("xor.pred", &[inner, other])) => {
-                    pending.extend(self.as_constant(other).map(|flips| (inner, holds != (flips == 1))));
+                    pending.extend(
+                        self.as_constant(other)
+                            .map(|flips| (inner, holds != (flips == 1))),
+                    );
                 }
-                Some((opcode @ ("and.pred" | "or.pred"), &[a, b])) if holds == (opcode == "and.pred") => {
+                Some((opcode @ ("and.pred" | "or.pred"), &[a, b]))
+                    if holds == (opcode == "and.pred") =>
+                {
                     pending.extend([(a, holds), (b, holds)]);
                     is_complete = false;
                 }
-                _ => found.extend(self.comparison(predicate).map(|it| if holds { it } else { it.negated() })),
+                _ => found.extend(
+                    self.comparison(predicate)
+                        .map(|it| if holds { it } else { it.negated() }),
+                ),
             }
         }
         (found, is_complete)
@@ -404,7 +441,9 @@ impl Values<'_> {
             return None;
         };
         let (name, ty) = opcode.strip_prefix("setp.")?.split_once('.')?;
-        let (relation, names, ..) = RELATIONS.into_iter().find(|(_, names, ..)| names.contains(&name))?;
+        let (relation, names, ..) = RELATIONS
+            .into_iter()
+            .find(|(_, names, ..)| names.contains(&name))?;
         Some(Comparison {
             relation,
             is_signed: ty.starts_with('s') && name == names[0],
@@ -417,7 +456,11 @@ impl Values<'_> {
         let Comparison { left, right, .. } = comparison;
         let name = RELATIONS[comparison.relation as usize].1[0];
         let sign = if comparison.is_signed { 's' } else { 'u' };
-        self.apply(&format!("setp.{name}.{sign}{}", self.bits(left)), &[left, right], 1)
+        self.apply(
+            &format!("setp.{name}.{sign}{}", self.bits(left)),
+            &[left, right],
+            1,
+        )
     }
 
     /// The predicate that compares two unsigned values.
@@ -432,7 +475,11 @@ impl Values<'_> {
 
     pub fn select(&mut self, predicate: Value, if_true: Value, if_false: Value) -> Value {
         let bits = self.bits(if_true);
-        self.apply(&format!("selp.b{bits}"), &[if_true, if_false, predicate], bits)
+        self.apply(
+            &format!("selp.b{bits}"),
+            &[if_true, if_false, predicate],
+            bits,
+        )
     }
 
     pub fn shift_right(&mut self, value: Value, by: u32) -> Value {

@@ -12,7 +12,9 @@ pub fn weight(instruction: &Instruction) -> u64 {
     let ty = instruction.modifiers().next_back().unwrap_or_default();
     let is_wide = ty.ends_with("64");
     let by_constant = matches!(instruction.operands.last(), Some(Operand::Int(_)));
-    let is_near = ["shared", "param", "const"].iter().any(|space| instruction.has(space));
+    let is_near = ["shared", "param", "const"]
+        .iter()
+        .any(|space| instruction.has(space));
     match (instruction.effect(), instruction.name()) {
         (Effect::Mark(_), _) | (_, "mov" | "cvta") => 0,
         _ if instruction.is_pragma() => 0,
@@ -27,7 +29,13 @@ pub fn weight(instruction: &Instruction) -> u64 {
         (_, "atom" | "red" | "fence" | "membar" | "nanosleep") => ATOMIC,
         (_, "div" | "rem") if by_constant => 6,
         (_, "div" | "rem" | "sqrt" | "rcp") if instruction.has("approx") => 4,
-        (_, "div" | "rem" | "sqrt" | "rcp") => if is_wide { 64 } else { 16 },
+        (_, "div" | "rem" | "sqrt" | "rcp") => {
+            if is_wide {
+                64
+            } else {
+                16
+            }
+        }
         (_, "sin" | "cos" | "ex2" | "lg2" | "rsqrt" | "tanh") => 4,
         (_, "mul" | "mad") if is_wide => 4,
         _ => 1 + u64::from(is_wide),

@@ -34,7 +34,8 @@ impl<'f> Builder<'f> {
     }
 
     pub fn extend(&mut self, code: impl IntoIterator<Item = Instruction>) {
-        code.into_iter().for_each(|instruction| self.push(instruction));
+        code.into_iter()
+            .for_each(|instruction| self.push(instruction));
     }
 
     /// New registers of these sizes.
@@ -70,6 +71,16 @@ impl<'f> Builder<'f> {
         code(self);
         let after = self.split();
         self.function[before].end = End::branch(guard, then, after);
+    }
+
+    /// Adds a way out of the kernel, through `code`.
+    pub fn exit_if(&mut self, predicate: Reg, code: impl FnOnce(&mut Builder)) {
+        let test = self.block;
+        let leaving = self.function.add_block(test, Vec::new(), End::Exit);
+        let next = self.split();
+        self.function[test].end = End::when(predicate, leaving, next);
+        self.function[leaving].is_cold = true;
+        code(&mut Builder::at_end(self.function, leaving));
     }
 
     /// As [`Self::when`], for a predicate that is seldom true.

@@ -15,7 +15,7 @@ pub enum Effect<'a> {
     NeedsWhole(Unit),
     /// A call of the user's.
     Call,
-    SlowPath(Routine),
+    SlowPath,
     Mark(Mark),
 }
 
@@ -93,16 +93,20 @@ const MARKS: [(&str, Mark); 14] = [
 const MARK_OPCODE: &str = "@mark.";
 
 impl Instruction {
-    /// If this is a mark as it is written in PTX, gives it an opcode of its own. Its operands are
-    /// then its result and its two constants.
-    pub fn recognise_mark(&mut self, registers: &Registers) {
-        let marker = self.operands.get(1).and_then(Operand::as_reg);
-        let name = marker.and_then(|reg| registers.written_name(reg)?.strip_prefix(MARK_PREFIX));
-        if let (Some(name), Operand::Reg(_)) = (name, self.operands.first().unwrap_or(&Operand::Int(0))) {
-            self.opcode = format!("{MARK_OPCODE}{name}").into();
-            self.operands.remove(1);
-            self.operands.resize(3, Operand::Int(0));
-        }
+    /// If these two are a mark as it is written in PTX, the one instruction that stands for it. That
+    /// has an opcode of its own, and its operands are the mark's result and its two constants.
+    pub fn mark_of(&self, second: &Self, registers: &Registers) -> Option<Self> {
+        let ([Operand::Reg(marker), constants @ ..], [result @ Operand::Reg(_), _]) =
+            (&self.operands[..], &second.operands[..])
+        else {
+            return None;
+        };
+        let name = registers.written_name(*marker)?.strip_prefix(MARK_PREFIX)?;
+        (constants.len() == 2).then(|| Self {
+            opcode: format!("{MARK_OPCODE}{name}").into(),
+            operands: [std::slice::from_ref(result), constants].concat(),
+            ..self.clone()
+        })
     }
 
     pub fn mark_name(&self) -> Option<&str> {
@@ -121,7 +125,9 @@ impl Instruction {
             Operand::Int(number) => number as u32,
             _ => 0,
         };
-        let result = self.operands[0].as_reg().expect("it was recognised by that");
+        let result = self.operands[0]
+            .as_reg()
+            .expect("it was recognised by that");
         (result, [constant(1), constant(2)])
     }
 
@@ -137,7 +143,7 @@ impl Instruction {
             || self.opcode.contains("multicast")
             || self.opcode.contains("cta_group::2");
         match self.name() {
-            "call" => self.routine().map_or(Effect::Call, Effect::SlowPath),
+            "call" => self.routine().map_or(Effect::Call, |_| Effect::SlowPath),
             "barrier" if self.has("cluster") => Effect::NeedsWhole(Unit::Launch),
             "mapa" | "clusterlaunchcontrol" => Effect::NeedsWhole(Unit::Launch),
             _ if crosses_blocks => Effect::NeedsWhole(Unit::Launch),

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use super::{Guard, Instruction, Mark, Operand, PREFIX, Reg, Registers, Source, Text, Unit};
+use super::{Guard, Instruction, Operand, PREFIX, Reg, Registers, Source, Text, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(u32);
@@ -221,12 +221,9 @@ impl Function {
         Some((first, first.meets()?))
     }
 
-    pub fn has_mark(&self, mark: Mark) -> bool {
-        self.instructions().any(|it| it.as_mark() == Some(mark))
-    }
-
     pub fn mentions(&self, reg: Reg) -> bool {
-        self.instructions().any(|it| it.registers().any(|named| named == reg))
+        self.instructions()
+            .any(|it| it.registers().any(|named| named == reg))
     }
 
     pub fn fresh_name(&mut self) -> Text {
@@ -243,7 +240,10 @@ impl Function {
 
     /// Whether the instruction passes an argument to a call, or takes a result from one.
     pub fn uses_call_param(&self, instruction: &Instruction) -> bool {
-        instruction.has("param") && instruction.names().any(|it| self.call_params.contains_key(it))
+        instruction.has("param")
+            && instruction
+                .names()
+                .any(|it| self.call_params.contains_key(it))
     }
 
     /// An empty block after all the others, which returns.
@@ -283,7 +283,11 @@ impl Function {
     }
 
     /// Copies the blocks to after `neighbour`. Jumps among them lead to the copies.
-    pub fn copy_blocks(&mut self, blocks: &[BlockId], neighbour: BlockId) -> FxHashMap<BlockId, BlockId> {
+    pub fn copy_blocks(
+        &mut self,
+        blocks: &[BlockId],
+        neighbour: BlockId,
+    ) -> FxHashMap<BlockId, BlockId> {
         let mut in_order = blocks.to_vec();
         in_order.sort_by_key(|&block| self[block].position);
         let mut copies = FxHashMap::default();
@@ -296,7 +300,9 @@ impl Function {
             copies.insert(block, copy);
         }
         for &copy in copies.values() {
-            self[copy].end.retarget(|target| *copies.get(&target).unwrap_or(&target));
+            self[copy]
+                .end
+                .retarget(|target| *copies.get(&target).unwrap_or(&target));
         }
         copies
     }

@@ -179,7 +179,8 @@ impl Instruction {
     pub fn modifiers(&self) -> impl DoubleEndedIterator<Item = &str> {
         let rest = self.opcode.split_once('.').map_or("", |(_, rest)| rest);
         // `.shared::cta` and `.param::func` count as their state space.
-        rest.split('.').map(|word| word.split("::").next().unwrap_or(word))
+        rest.split('.')
+            .map(|word| word.split("::").next().unwrap_or(word))
     }
 
     pub fn has(&self, modifier: &str) -> bool {
@@ -211,7 +212,10 @@ impl Instruction {
     /// All the registers that it names.
     pub fn registers(&self) -> impl Iterator<Item = Reg> {
         let guard = self.guard.map(|guard| guard.predicate);
-        self.operands.iter().flat_map(Operand::registers).chain(guard)
+        self.operands
+            .iter()
+            .flat_map(Operand::registers)
+            .chain(guard)
     }
 
     /// All the variables, functions and special registers that it names.

@@ -9,14 +9,17 @@ mod registers;
 
 use std::rc::Rc;
 
-pub(crate) use self::builder::emit;
 pub use self::builder::Builder;
+pub(crate) use self::builder::emit;
 pub use self::effect::{Barrier, BarrierAction, Effect, Mark, Unit};
 pub use self::function::{BlockId, Depth, End, Function, Header, Variable};
 pub use self::instruction::{Guard, Instruction, Operand, Source, type_bits};
 pub use self::registers::{Reg, Registers};
 
 pub type Text = Rc<str>;
+
+/// What the `.pragma` of a cold block says.
+pub const COLD_PRAGMA: &str = "\"frequency 1\"";
 
 /// Every name that this crate makes up starts with it.
 pub const PREFIX: &str = "__cancel_";

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg, Source, Variable,
+    BlockId, COLD_PRAGMA, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg,
+    Source, Variable,
 };
 
 impl Display for Variable {
@@ -16,7 +17,8 @@ impl Display for Variable {
 
 impl Display for Header {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let list = |list: &[Variable]| Vec::from_iter(list.iter().map(Variable::to_string)).join(", ");
+        let list =
+            |list: &[Variable]| Vec::from_iter(list.iter().map(Variable::to_string)).join(", ");
         if !self.linkage.is_empty() {
             write!(f, "{} ", self.linkage)?;
         }
@@ -33,8 +35,9 @@ impl Display for Header {
 }
 
 impl Function {
-    /// From its opening brace to its closing one.
-    pub fn body(&self) -> impl Display {
+    /// From its opening brace to its closing one. It `marks_cold_blocks` with a pragma of PTX 9.0, so
+    /// that ptxas puts any spills there.
+    pub fn body(&self, marks_cold_blocks: bool) -> impl Display {
         let mut order = Vec::from_iter(self.ids());
         order.sort_by_key(|&block| (self[block].is_cold, self[block].position));
         let mut numbers = vec![0; order.len()];
@@ -45,6 +48,7 @@ impl Function {
             function: self,
             order,
             numbers,
+            marks_cold_blocks,
         }
     }
 }
@@ -54,6 +58,7 @@ struct Body<'f> {
     order: Vec<BlockId>,
     /// Each block's place in `order`.
     numbers: Vec<usize>,
+    marks_cold_blocks: bool,
 }
 
 impl Display for Body<'_> {
@@ -66,6 +71,12 @@ impl Display for Body<'_> {
         for (&block, (end, _)) in self.order.iter().zip(&ends) {
             if jumped_to.contains(&block) {
                 writeln!(f, "{}:", self.label(block))?;
+            }
+            if self.function[block].is_cold
+                && self.marks_cold_blocks
+                && !self.function[block].code.is_empty()
+            {
+                writeln!(f, "\t.pragma {COLD_PRAGMA};")?;
             }
             self.code(f, block, &mut source)?;
             f.write_str(end)?;
@@ -87,7 +98,11 @@ impl Body<'_> {
     fn declarations(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let function = self.function;
         let mut used = Vec::from_iter(function.instructions().flat_map(Instruction::registers));
-        used.extend(function.ids().filter_map(|block| function[block].end.chooser()));
+        used.extend(
+            function
+                .ids()
+                .filter_map(|block| function[block].end.chooser()),
+        );
         used.sort_unstable();
         used.dedup();
         let mut by_type = BTreeMap::<_, Vec<_>>::new();
@@ -101,19 +116,32 @@ impl Body<'_> {
                 writeln!(f, "\t.reg {ty} {};", line.join(", "))?;
             }
         }
-        function.variables.iter().try_for_each(|variable| writeln!(f, "\t{variable};"))
+        function
+            .variables
+            .iter()
+            .try_for_each(|variable| writeln!(f, "\t{variable};"))
     }
 
-    fn code(&self, f: &mut Formatter<'_>, block: BlockId, source: &mut Option<Source>) -> fmt::Result {
+    fn code(
+        &self,
+        f: &mut Formatter<'_>,
+        block: BlockId,
+        source: &mut Option<Source>,
+    ) -> fmt::Result {
         let code = &self.function[block].code;
         let names = code.iter().flat_map(Instruction::names);
-        let params = BTreeMap::from_iter(names.filter_map(|it| self.function.call_params.get_key_value(it)));
+        let params =
+            BTreeMap::from_iter(names.filter_map(|it| self.function.call_params.get_key_value(it)));
         if !params.is_empty() {
             writeln!(f, "\t{{")?;
-            params.values().try_for_each(|param| writeln!(f, "\t{param};"))?;
+            params
+                .values()
+                .try_for_each(|param| writeln!(f, "\t{param};"))?;
         }
         for instruction in code {
-            if let Some(Source { file, line, column }) = instruction.source.filter(|&it| Some(it) != *source) {
+            if let Some(Source { file, line, column }) =
+                instruction.source.filter(|&it| Some(it) != *source)
+            {
                 writeln!(f, "\t.loc {file} {line} {column}")?;
                 *source = instruction.source;
             }
@@ -130,7 +158,10 @@ impl Body<'_> {
         if let Some(name) = instruction.mark_name() {
             let (result, [first, second]) = instruction.mark_operands();
             let (result, marker) = (self.name(result), format!("{MARK_PREFIX}{name}"));
-            return writeln!(f, "{{ .reg .b32 {marker}; lop3.b32 {result}, {marker}, {first}, {second}, 0; }}");
+            return writeln!(
+                f,
+                "{{ .reg .b32 {marker}; add.u32 {marker}, {first}, {second}; mov.u32 {result}, 0; }}"
+            );
         }
         if let Some(guard) = instruction.guard {
             let not = if guard.is_negated { "!" } else { "" };
@@ -138,7 +169,10 @@ impl Body<'_> {
         }
         f.write_str(&instruction.opcode)?;
         let has_no_results = instruction.operands.first() == Some(&Operand::List(Vec::new()));
-        for (at, operand) in instruction.operands[usize::from(has_no_results)..].iter().enumerate() {
+        for (at, operand) in instruction.operands[usize::from(has_no_results)..]
+            .iter()
+            .enumerate()
+        {
             f.write_str(if at == 0 { " " } else { ", " })?;
             operand.write(f, &|reg, f| f.write_str(&self.name(reg)))?;
         }
@@ -165,11 +199,16 @@ impl Body<'_> {
                 name if Some(if_false) == next => jump(&format!("@{name} "), if_true),
                 name => jump(&format!("@{name} "), if_true) + &jump("", if_false),
             },
-            End::Table { ref index, ref targets } => {
+            End::Table {
+                ref index,
+                ref targets,
+            } => {
                 used.extend(targets);
                 let table = format!("{}_table", self.label(block));
                 let labels = Vec::from_iter(targets.iter().map(|&to| self.label(to))).join(", ");
-                let index = index.as_reg().map_or_else(|| index.to_string(), |reg| self.name(reg));
+                let index = index
+                    .as_reg()
+                    .map_or_else(|| index.to_string(), |reg| self.name(reg));
                 format!("{table}: .branchtargets {labels};\n\tbrx.idx {index}, {table};\n")
             }
             End::Return => "\tret;\n".into(),

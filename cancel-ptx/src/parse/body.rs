@@ -10,7 +10,8 @@ use super::instruction::instruction;
 use super::tokens::Tokens;
 use crate::Error;
 use crate::ir::{
-    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source, Text, Variable,
+    BlockId, COLD_PRAGMA, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source,
+    Text, Variable,
 };
 
 /// No compiler nests braces nearly this deeply.
@@ -61,7 +62,9 @@ pub fn function(header: Header, mut tokens: Tokens) -> Result<Function, Error> {
         source: None,
         jumps: Vec::new(),
     };
-    let Header { returns, params, .. } = body.function.header.clone();
+    let Header {
+        returns, params, ..
+    } = body.function.header.clone();
     for param in returns.iter().chain(&params) {
         if let Some(ty) = param.kind.strip_prefix(".reg ") {
             let reg = body.function.registers.parameter(&param.name, ty);
@@ -94,7 +97,8 @@ impl<'a> Body<'a> {
                 });
             }
             "}" => {
-                self.scope = (self.scopes[self.scope].parent).ok_or_else(|| tokens.expected("`{`"))?;
+                self.scope =
+                    (self.scopes[self.scope].parent).ok_or_else(|| tokens.expected("`{`"))?;
                 tokens.take();
             }
             ";" => _ = tokens.take(),
@@ -108,8 +112,12 @@ impl<'a> Body<'a> {
                 tokens.take();
                 let start = tokens.peek().start;
                 tokens.skip_past(";")?;
-                let pragma = Instruction::pragma(tokens.since(start).trim_end_matches(';'));
-                self.function[self.block].code.push(pragma);
+                match tokens.since(start).trim_end_matches(';') {
+                    COLD_PRAGMA => self.function[self.block].is_cold = true,
+                    strings => self.function[self.block]
+                        .code
+                        .push(Instruction::pragma(strings)),
+                }
             }
             _ if tokens.peek().is_directive() => self.declaration(tokens)?,
             _ if is_label(tokens) => self.label(tokens)?,
@@ -140,7 +148,8 @@ impl<'a> Body<'a> {
                         while tokens.peek().text != ";" {
                             tokens.more()?;
                         }
-                        variable.suffix = format!("{} {}", variable.suffix, tokens.since(start)).into();
+                        variable.suffix =
+                            format!("{} {}", variable.suffix, tokens.since(start)).into();
                     }
                     self.declare_variable(variable);
                 }
@@ -177,7 +186,9 @@ impl<'a> Body<'a> {
                 return known.clone();
             }
             // The prefix may itself end in a digit.
-            let stem = name.trim_end_matches(|last: char| last.is_ascii_digit()).len();
+            let stem = name
+                .trim_end_matches(|last: char| last.is_ascii_digit())
+                .len();
             let ty = (stem..name.len()).find_map(|split| {
                 let (count, ty) = scope.numbered.get(&name[..split])?;
                 (name[split..].parse::<u32>().ok()? < *count).then(|| ty.clone())
@@ -229,7 +240,11 @@ impl<'a> Body<'a> {
 
     fn instruction(&mut self, mut read: Instruction, place: Tokens<'a>) -> Result<(), Error> {
         read.source = self.source;
-        read.recognise_mark(&self.function.registers);
+        let before = self.function[self.block].code.last();
+        if let Some(mark) = before.and_then(|it| it.mark_of(&read, &self.function.registers)) {
+            self.function[self.block].code.pop();
+            read = mark;
+        }
         let (end, jump) = match (read.name(), &read.operands[..]) {
             ("ret", []) => (End::Return, None),
             ("exit", []) => (End::Exit, None),
@@ -287,7 +302,10 @@ impl<'a> Body<'a> {
                 (None, _) => End::Jump(block(&jump.label)?),
                 (Some(index), Some(Label::Table(names))) => End::Table {
                     index,
-                    targets: names.iter().map(|name| block(name)).collect::<Result<_, _>>()?,
+                    targets: names
+                        .iter()
+                        .map(|name| block(name))
+                        .collect::<Result<_, _>>()?,
                 },
                 (Some(_), _) => return Err(missing(&jump.label)),
             };

@@ -37,7 +37,8 @@ pub fn instruction(
         });
     }
     if is_call {
-        complete_call(&mut operands).ok_or_else(|| tokens.error("the call before this is malformed"))?;
+        complete_call(&mut operands)
+            .ok_or_else(|| tokens.error("the call before this is malformed"))?;
     }
     Ok(Instruction {
         guard,
@@ -97,7 +98,9 @@ fn push_pieces(token: Token, resolve: &mut impl FnMut(&str) -> Operand, pieces: 
         pieces.push(Operand::Int(number as i64));
     } else if token.is_name() {
         // A dot selects part of a register, as in `v.x`.
-        let (base, part) = token.text.split_at(token.text.find('.').unwrap_or(token.text.len()));
+        let (base, part) = token
+            .text
+            .split_at(token.text.find('.').unwrap_or(token.text.len()));
         match resolve(base) {
             Operand::Name(_) if !part.is_empty() => pieces.push(Operand::Name(token.text.into())),
             named => {
@@ -116,7 +119,8 @@ fn push_pieces(token: Token, resolve: &mut impl FnMut(&str) -> Operand, pieces: 
 /// [`Reg`] displays them.
 pub fn template(text: &str) -> Vec<Instruction> {
     let tokens = &mut Tokens::new(text, 0..text.len());
-    let resolve = &mut |name: &str| Reg::from_template(name).map_or(Operand::Name(name.into()), Operand::Reg);
+    let resolve =
+        &mut |name: &str| Reg::from_template(name).map_or(Operand::Name(name.into()), Operand::Reg);
     let mut code = Vec::new();
     while !tokens.is_done() {
         code.push(instruction(tokens, resolve).unwrap_or_else(|error| panic!("{text}: {error}")));

@@ -73,7 +73,11 @@ impl<'a> Module<'a> {
         while !tokens.is_done() {
             module.item(tokens)?;
         }
-        if !module.definitions.iter().any(|found| found.header.is_kernel) {
+        if !module
+            .definitions
+            .iter()
+            .any(|found| found.header.is_kernel)
+        {
             return Err(tokens.expected("a kernel"));
         }
         Ok(module)
@@ -116,7 +120,8 @@ impl<'a> Module<'a> {
         ) -> Result<Directive<T>, Error> {
             tokens.expect(directive)?;
             let value = value(tokens.peek().text);
-            let value = value.ok_or_else(|| tokens.expected(&format!("a value for `{directive}`")))?;
+            let value =
+                value.ok_or_else(|| tokens.expected(&format!("a value for `{directive}`")))?;
             let token = tokens.take();
             let span = token.start..token.end();
             Ok(Directive { value, span })
@@ -126,7 +131,9 @@ impl<'a> Module<'a> {
             major.parse().ok().zip(minor.parse().ok())
         })?;
         self.target = read(tokens, ".target", |text| {
-            let number = text.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic);
+            let number = text
+                .strip_prefix("sm_")?
+                .trim_end_matches(char::is_alphabetic);
             number.parse().ok()
         })?;
         while tokens.eat(",") {
@@ -137,7 +144,10 @@ impl<'a> Module<'a> {
 
     fn item(&mut self, tokens: &mut Tokens<'a>) -> Result<(), Error> {
         let start = tokens.peek().start;
-        while matches!(tokens.peek().text, ".visible" | ".extern" | ".weak" | ".common") {
+        while matches!(
+            tokens.peek().text,
+            ".visible" | ".extern" | ".weak" | ".common"
+        ) {
             tokens.take();
         }
         let linkage = tokens.since(start);
@@ -146,7 +156,8 @@ impl<'a> Module<'a> {
             ".file" => {
                 tokens.take();
                 let number = tokens.number()?;
-                self.files.insert(number, tokens.peek().text.trim_matches('"'));
+                self.files
+                    .insert(number, tokens.peek().text.trim_matches('"'));
                 tokens.skip_line();
             }
             ".loc" => {
@@ -195,7 +206,9 @@ impl<'a> Module<'a> {
             return Ok(());
         }
         let written = tokens.since(start);
-        let name = written.find(&*header.name).map(|at| &written[at..][..header.name.len()]);
+        let name = written
+            .find(&*header.name)
+            .map(|at| &written[at..][..header.name.len()]);
         let name = name.expect("the name was read from this text");
         self.note_reserved(name);
         if self.by_name.insert(name, self.definitions.len()).is_some() {

@@ -35,7 +35,9 @@ pub fn gate_irreducible(function: &mut Function) {
     let mut weights = vec![0; function.len()];
     for cycle in flow.cycles(|_| false) {
         let total = cycle.iter().map(|&block| weight_of(function, block)).sum();
-        cycle.iter().for_each(|block| weights[block.index()] = total);
+        cycle
+            .iter()
+            .for_each(|block| weights[block.index()] = total);
     }
     for edge in edges {
         gate_edge(function, edge, weights[edge.0.index()]);
@@ -46,16 +48,31 @@ pub fn gate_irreducible(function: &mut Function) {
 /// cycle gets a gate wherever it comes out of one.
 pub fn gate_after_regions(function: &mut Function) {
     let change = |block: BlockId| function[block].code.last()?.no_poll_change();
-    let ends = Vec::from_iter(function.ids().filter(|&block| change(block).is_some_and(|it| it < 0)));
+    let ends = Vec::from_iter(
+        function
+            .ids()
+            .filter(|&block| change(block).is_some_and(|it| it < 0)),
+    );
     if ends.is_empty() {
         return;
     }
     let flow = Flow::new(function);
     let loops = Loops::new(&flow);
     let may_be_covered = |block: BlockId| !function[block].depth.always_polls();
-    let has_covered_entry = flow.irreducible_edges().iter().any(|&(_, to)| may_be_covered(to));
-    let needs_gate = |&block: &BlockId| has_covered_entry || loops.around(block).any(|id| may_be_covered(loops[id].header));
-    let edges = ends.into_iter().filter(needs_gate).flat_map(|from| function[from].end.successors().map(move |to| (from, to)));
+    let has_covered_entry = flow
+        .irreducible_edges()
+        .iter()
+        .any(|&(_, to)| may_be_covered(to));
+    let needs_gate = |&block: &BlockId| {
+        has_covered_entry
+            || loops
+                .around(block)
+                .any(|id| may_be_covered(loops[id].header))
+    };
+    let edges = ends
+        .into_iter()
+        .filter(needs_gate)
+        .flat_map(|from| function[from].end.successors().map(move |to| (from, to)));
     for edge in edges.collect::<Vec<_>>() {
         gate_edge(function, edge, super::gate::FIRST_FUEL / 4);
     }
@@ -64,6 +81,10 @@ pub fn gate_after_regions(function: &mut Function) {
 /// Copying a loop can hide from the verifier why a later one is short. That one gets a gate too.
 pub fn gate_unproved(function: &mut Function) {
     for edge in unproved_edges(function) {
-        gate_edge(function, edge, weight_of(function, edge.0) + weight_of(function, edge.1));
+        gate_edge(
+            function,
+            edge,
+            weight_of(function, edge.0) + weight_of(function, edge.1),
+        );
     }
 }

@@ -16,10 +16,15 @@ pub fn by_warp(kernel: &mut Function) {
             && offset_of!(DeviceWords, stopped) == 8
     );
     kernel.prepend(|builder| {
-        let [device, epoch, mask, sampled] =
-            [Field::DEVICE, Field::EPOCH, Field::SAMPLE_MASK, Field::SAMPLE_VALUE].map(|it| builder.launch_field(it));
+        let [device, epoch, mask, sampled] = [
+            Field::DEVICE,
+            Field::EPOCH,
+            Field::SAMPLE_MASK,
+            Field::SAMPLE_VALUE,
+        ]
+        .map(|it| builder.launch_field(it));
         let [rung, replays, stopped, unused, sum, part] = builder.fresh([32; 6]);
-        let [asks] = builder.fresh([1]);
+        let [is_sampled, is_stopped] = builder.fresh([1; 2]);
         emit!(
             builder,
             "ld.global.v4.u32 {{{rung}, {replays}, {stopped}, {unused}}}, [{device}];
@@ -29,18 +34,31 @@ pub fn by_warp(kernel: &mut Function) {
              mov.u32 {part}, %ctaid.z;
              add.s32 {sum}, {sum}, {part};
              and.b32 {sum}, {sum}, {mask};
-             setp.eq.u32 {asks}, {sum}, {sampled};
-             sub.s32 {rung}, {rung}, {replays};
-             setp.eq.or.u32 {asks}, {rung}, {epoch}, {asks};
-             setp.eq.or.u32 {asks}, {stopped}, {epoch}, {asks};"
+             setp.eq.u32 {is_sampled}, {sum}, {sampled};"
         );
-        builder.rarely(asks, |builder| builder.call(Routine::EnterByWarp, &[], None));
+        builder.rarely(is_sampled, |builder| {
+            builder.ask(Routine::Poll, &[Operand::Int(1)], part);
+            emit!(builder, "setp.ne.u32 {is_stopped}, {part}, 0;");
+            builder.exit_if(is_stopped, |builder| builder.leave_by(Routine::Skip));
+        });
+        emit!(
+            builder,
+            "sub.s32 {rung}, {rung}, {replays};
+             setp.eq.u32 {is_stopped}, {rung}, {epoch};
+             setp.eq.or.u32 {is_stopped}, {stopped}, {epoch}, {is_stopped};"
+        );
+        builder.exit_if(is_stopped, |builder| builder.leave_by(Routine::Skip));
     });
 }
 
 /// Lets the block's first thread decide for all, and clear so many of the block's words.
 pub fn by_block(kernel: &mut Function, words: u64) {
-    kernel.prepend(|builder| builder.call(Routine::EnterByBlock, &[Operand::Int(words as i64)], None));
+    kernel.prepend(|builder| {
+        let [starts, is_skipped] = builder.fresh([32, 1]);
+        builder.ask(Routine::BlockStarts, &[Operand::Int(words as i64)], starts);
+        emit!(builder, "setp.eq.u32 {is_skipped}, {starts}, 0;");
+        builder.exit_if(is_skipped, |_| {});
+    });
 }
 
 /// Sets the first deadline. The warps of a block poll at about the same time, so that its barriers

@@ -26,7 +26,12 @@ impl Expression {
     }
 
     /// Adds what computes the value, unless a part of it is in no register there.
-    pub fn compute(&mut self, values: &mut Values, registers: &mut Registers, value: Value) -> Option<Operand> {
+    pub fn compute(
+        &mut self,
+        values: &mut Values,
+        registers: &mut Registers,
+        value: Value,
+    ) -> Option<Operand> {
         let bits = values.bits(value);
         if let Some(constant) = values.as_constant(value) {
             return Some(Operand::Int(signed(constant, bits.max(2))));

@@ -3,11 +3,24 @@
 
 use cancel_device::control::Pace;
 
-use crate::ir::{Builder, Guard, Reg, emit};
+use crate::ir::{Builder, Function, Guard, Operand, Reg, emit};
 use crate::slow_path::{BELLS, Field, Routine};
 
 /// The fuel that a function starts with.
 pub const FIRST_FUEL: u64 = 1024;
+
+/// Under the `block` option, one warp at a time asks the job for its whole block.
+pub fn poll_for_block(function: &mut Function) {
+    for block in function.ids() {
+        for call in function[block]
+            .code
+            .iter_mut()
+            .filter(|it| it.routine() == Some(Routine::Poll))
+        {
+            call.operands[1] = Operand::Name(Routine::PollForBlock.symbol().into());
+        }
+    }
+}
 
 impl Builder<'_> {
     /// Reads the job's bell, which is zero until the host rings.
@@ -28,21 +41,43 @@ impl Builder<'_> {
         bell
     }
 
-    /// Runs `poll` if the deadline has passed or the bell has rung. A `bell` that was just read
-    /// saves reading it again.
-    pub fn when_due(&mut self, bell: Option<Reg>, poll: impl FnOnce(&mut Self)) {
-        let bell = bell.unwrap_or_else(|| self.read_bell(Reg::DEADLINE));
-        let [has_rung, left, is_due] = self.fresh([1, 32, 1]);
+    /// Runs `poll` if the deadline has passed or the bell has rung, with the argument that tells the
+    /// slow path which. A `bell` that was just read saves reading it again.
+    pub fn when_due(
+        &mut self,
+        bell: Option<Reg>,
+        allowed: u32,
+        poll: impl FnOnce(&mut Self, &[Operand]),
+    ) {
+        let (deadline, horizon) = (Reg::DEADLINE, Pace::HORIZON);
+        let bell = bell.unwrap_or_else(|| self.read_bell(deadline));
+        let [has_rung, now, left, looks] = self.fresh([1, 32, 32, 1]);
         emit!(
             self,
             "setp.ne.u32 {has_rung}, {bell}, 0;
-             mov.u32 {left}, %clock;
-             sub.s32 {left}, {}, {left};
-             setp.gt.or.u32 {is_due}, {left}, {}, {has_rung};",
-            Reg::DEADLINE,
-            Pace::HORIZON
+             mov.u32 {now}, %clock;
+             sub.s32 {left}, {deadline}, {now};
+             setp.gt.or.u32 {looks}, {left}, {horizon}, {has_rung};"
         );
-        self.rarely(is_due, poll);
+        self.rarely(looks, |builder| {
+            builder.unless_no_poll(allowed, |builder| {
+                // The next is a period after this one if that is still to come, so that lanes which
+                // poll apart keep the same deadlines.
+                let period = builder.launch_field(Field::PERIOD);
+                let [is_due, is_late, flag, next] = builder.fresh([1, 1, 32, 32]);
+                emit!(
+                    builder,
+                    "setp.gt.u32 {is_due}, {left}, {horizon};
+                     selp.u32 {flag}, 1, 0, {is_due};
+                     sub.s32 {next}, {now}, {deadline};
+                     setp.ge.u32 {is_late}, {next}, {period};
+                     selp.u32 {next}, {now}, {deadline}, {is_late};
+                     add.s32 {next}, {next}, {period};
+                     selp.u32 {deadline}, {next}, {deadline}, {is_due};"
+                );
+                poll(builder, &[flag.into()]);
+            });
+        });
     }
 
     /// Runs `poll` unless the thread is in more than `allowed` regions that do not poll.
@@ -57,17 +92,18 @@ impl Builder<'_> {
 
     /// A gate, at which the thread leaves if the job has stopped.
     pub fn gate(&mut self, bell: Option<Reg>) {
-        self.when_due(bell, |builder| {
-            builder.unless_no_poll(0, |builder| {
-                builder.call(Routine::Gate, &[Reg::DEADLINE.into()], Some(Reg::DEADLINE));
-            });
+        self.when_due(bell, 0, |builder, is_due| {
+            builder.ask_and_leave(Routine::Poll, is_due)
         });
     }
 
     /// Takes `amount` from the counter, and runs `refill` once none is left.
     pub fn count_down(&mut self, counter: Reg, amount: u64, refill: impl FnOnce(&mut Self)) {
         let [is_empty] = self.fresh([1]);
-        emit!(self, "add.s32 {counter}, {counter}, -{amount}; setp.le.s32 {is_empty}, {counter}, 0;");
+        emit!(
+            self,
+            "add.s32 {counter}, {counter}, -{amount}; setp.le.s32 {is_empty}, {counter}, 0;"
+        );
         self.rarely(is_empty, refill);
     }
 
@@ -76,7 +112,12 @@ impl Builder<'_> {
         self.count_down(Reg::FUEL, weight.clamp(1, 1 << 24), |builder| {
             builder.gate(None);
             let strip = builder.launch_field(Field::SHORT_STRIP);
-            emit!(builder, "mul.lo.s32 {}, {strip}, {};", Reg::FUEL, Pace::STRIP_UNIT);
+            emit!(
+                builder,
+                "mul.lo.s32 {}, {strip}, {};",
+                Reg::FUEL,
+                Pace::STRIP_UNIT
+            );
         });
     }
 }

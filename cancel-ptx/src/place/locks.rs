@@ -13,7 +13,11 @@ pub fn protect(function: &mut Function) {
             *entries.entry(edge).or_insert(0) += 1;
         }
         for at in section.releases {
-            *releases.entry(at.block).or_default().entry(at.index).or_insert(0) -= 1;
+            *releases
+                .entry(at.block)
+                .or_default()
+                .entry(at.index)
+                .or_insert(0) -= 1;
         }
     }
     for ((from, to), locks) in entries {
@@ -22,12 +26,16 @@ pub fn protect(function: &mut Function) {
     }
     for (block, changes) in releases {
         let mut indices = 0..;
-        function.rewrite_block(block, |_| true, |builder, instruction| {
-            builder.push(instruction);
-            if let Some(&change) = indices.next().and_then(|index| changes.get(&index)) {
-                change_depth(builder, change);
-            }
-        });
+        function.rewrite_block(
+            block,
+            |_| true,
+            |builder, instruction| {
+                builder.push(instruction);
+                if let Some(&change) = indices.next().and_then(|index| changes.get(&index)) {
+                    change_depth(builder, change);
+                }
+            },
+        );
     }
     function.remove_unreachable();
 }

@@ -17,26 +17,39 @@ use crate::analyse::ranges::Ranges;
 use crate::analyse::together::Units;
 use crate::analyse::values::{Node, Point, Relation, Value, Values, mask};
 use crate::analyse::weight::{size, weight};
-use crate::parse::template;
 use crate::ir::{Barrier, BlockId, Builder, Effect, End, Function, Instruction, Operand, Unit};
+use crate::parse::template;
 use crate::verify::ends::{MOST_TRIPS, unpolled_latches};
 use crate::verify::polls::Polls;
 
 pub fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+    std::env::var(name)
+        .ok()
+        .and_then(|it| it.parse().ok())
+        .unwrap_or(default)
 }
 
 /// The weight of the longest run that needs no gate.
-pub fn short_run() -> u64 { knob("K_SHORT", 1024) }
+pub fn short_run() -> u64 {
+    knob("K_SHORT", 1024)
+}
 /// A turn holds as many copies of a body as fit in this size and this weight.
-fn turn_size() -> u64 { knob("K_SIZE", 256) }
-fn turn_weight() -> u64 { knob("K_WEIGHT", 768) }
+fn turn_size() -> u64 {
+    knob("K_SIZE", 256)
+}
+fn turn_weight() -> u64 {
+    knob("K_WEIGHT", 768)
+}
 const MOST_COPIES: u64 = 32;
 /// Inner loops mostly run far less long than they could, so a turn that has some may weigh this many
 /// times more.
-fn nest_allowance() -> u64 { knob("K_NEST", 4) }
+fn nest_allowance() -> u64 {
+    knob("K_NEST", 4)
+}
 /// A larger loop is never copied.
-fn largest_copied() -> u64 { knob("K_LARGEST", 600) }
+fn largest_copied() -> u64 {
+    knob("K_LARGEST", 600)
+}
 
 /// Gives every loop an empty block as its only way in, and another as its only way round.
 pub fn add_preheaders_and_latches(function: &mut Function) {
@@ -44,10 +57,16 @@ pub fn add_preheaders_and_latches(function: &mut Function) {
     let loops = Loops::new(&flow);
     let latches = Vec::from_iter(loops.ids().map(|id| {
         let (header, ways_round) = (loops[id].header, &loops[id].latches);
-        let latch = function.add_block(*ways_round.last().expect("it is a loop"), Vec::new(), End::Trap);
+        let latch = function.add_block(
+            *ways_round.last().expect("it is a loop"),
+            Vec::new(),
+            End::Trap,
+        );
         function[latch].position.1 = u32::MAX;
         function[latch].depth = function[header].depth;
-        ways_round.iter().for_each(|&from| function[from].end.redirect(header, latch));
+        ways_round
+            .iter()
+            .for_each(|&from| function[from].end.redirect(header, latch));
         (header, latch)
     }));
     // The old header becomes the preheader, and its code moves on.
@@ -78,9 +97,17 @@ pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
     let surroundings = callees.summaries.surroundings(&original, callees.sites);
     let mut call_weights = vec![0u64; original.len()];
     // A call through a pointer has several sites, and counts as the heaviest of them.
-    for call in callees.sites.chunk_by(|a, b| (a.block, a.index) == (b.block, b.index)) {
-        let heaviest = call.iter().map(|site| callees.weights[site.callee]).max().unwrap_or(0);
-        call_weights[call[0].block.index()] = call_weights[call[0].block.index()].saturating_add(heaviest);
+    for call in callees
+        .sites
+        .chunk_by(|a, b| (a.block, a.index) == (b.block, b.index))
+    {
+        let heaviest = call
+            .iter()
+            .map(|site| callees.weights[site.callee])
+            .max()
+            .unwrap_or(0);
+        call_weights[call[0].block.index()] =
+            call_weights[call[0].block.index()].saturating_add(heaviest);
     }
     let own_weight = |block: BlockId| {
         let branches = u64::from(original[block].end.chooser().is_some());
@@ -107,7 +134,9 @@ pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
         runs.insert(id, placer.place(id, &Version::default()).weight);
     }
     let outermost = flow.order.iter().copied().filter(|&block| {
-        loops.innermost(block).is_none_or(|id| loops[id].parent.is_none() && loops[id].header == block)
+        loops
+            .innermost(block)
+            .is_none_or(|id| loops[id].parent.is_none() && loops[id].header == block)
     });
     let total = placer.longest_path(None, &outermost.collect::<Vec<_>>(), &runs);
     function.remove_unreachable();
@@ -169,7 +198,10 @@ struct Placer<'a, 'f> {
 
 impl Placer<'_, '_> {
     fn preheader(&self, id: LoopId) -> BlockId {
-        self.values.flow.dominator(self.loops[id].header).expect("a loop has its preheader")
+        self.values
+            .flow
+            .dominator(self.loops[id].header)
+            .expect("a loop has its preheader")
     }
 
     /// Of the loop's counters, the one that bounds it most tightly, and among equals one whose test
@@ -182,21 +214,42 @@ impl Placer<'_, '_> {
             let start = values.read_at_end(counter.reg, entry.0);
             let trips = counter.trips(values, &self.ranges, start, entry);
             let most = self.ranges.on(values, trips.most, entry).most;
-            Count { counter, trips, most }
+            Count {
+                counter,
+                trips,
+                most,
+            }
         });
-        counts.min_by_key(|it| (it.most.min(MOST_TRIPS), !it.counter.is_whole_test || it.trips.least.is_none()))
+        counts.min_by_key(|it| {
+            (
+                it.most.min(MOST_TRIPS),
+                !it.counter.is_whole_test || it.trips.least.is_none(),
+            )
+        })
     }
 
     /// The weight of the heaviest way through these blocks of a loop, or of the function. `runs` has
     /// the weights of the loops directly within.
-    fn longest_path(&self, within: Option<LoopId>, blocks: &[BlockId], runs: &FxHashMap<LoopId, u64>) -> u64 {
+    fn longest_path(
+        &self,
+        within: Option<LoopId>,
+        blocks: &[BlockId],
+        runs: &FxHashMap<LoopId, u64>,
+    ) -> u64 {
         let (flow, loops) = (self.values.flow, self.loops);
         let mut up_to = FxHashMap::<BlockId, u64>::default();
         for &block in blocks {
             // An inner loop counts as its header.
-            let inner = |block| loops.around(block).take_while(|&id| Some(id) != within).last();
+            let inner = |block| {
+                loops
+                    .around(block)
+                    .take_while(|&id| Some(id) != within)
+                    .last()
+            };
             let before = flow.predecessors(block).iter().filter_map(|&from| {
-                up_to.get(&inner(from).map_or(from, |id| loops[id].header)).copied()
+                up_to
+                    .get(&inner(from).map_or(from, |id| loops[id].header))
+                    .copied()
             });
             let own = inner(block).map_or(self.weights[block.index()], |id| runs[&id]);
             up_to.insert(block, before.max().unwrap_or(0).saturating_add(own));
@@ -212,27 +265,46 @@ impl Placer<'_, '_> {
             return None;
         }
         let children = self.loops[id].children.iter();
-        let runs = children.map(|&child| Some((child, self.run_weight(child, bounds)?))).collect::<Option<_>>()?;
+        let runs = children
+            .map(|&child| Some((child, self.run_weight(child, bounds)?)))
+            .collect::<Option<_>>()?;
         Some(iterations.saturating_mul(self.longest_path(Some(id), &self.loops[id].blocks, &runs)))
     }
 
     fn is_short(&self, id: LoopId, bounds: &FxHashMap<LoopId, u64>) -> bool {
-        self.run_weight(id, bounds).is_some_and(|weight| weight <= short_run())
+        self.run_weight(id, bounds)
+            .is_some_and(|weight| weight <= short_run())
     }
 
     /// Whether the loop may be what the backend made of a copy or fill of fixed size. A cut within
     /// it would leave a value torn.
     fn is_fixed_copy(&self, id: LoopId) -> bool {
         let (function, looped) = (self.values.function, &self.loops[id]);
-        let code = || looped.blocks.iter().flat_map(|&block| &function[block].code);
+        let code = || {
+            looped
+                .blocks
+                .iter()
+                .flat_map(|&block| &function[block].code)
+        };
         let only_moves = code().all(|it| {
-            let is_plain = matches!(it.name(), "ld" | "st" | "add" | "mov" | "setp" | "cvt" | "cvta" | "shl");
+            let is_plain = matches!(
+                it.name(),
+                "ld" | "st" | "add" | "mov" | "setp" | "cvt" | "cvta" | "shl"
+            );
             it.is_pragma() || is_plain && !it.has("volatile") && !it.has("relaxed")
         });
-        let computed = || code().filter(|it| !matches!(it.name(), "ld" | "mov")).flat_map(Instruction::writes);
+        let computed = || {
+            code()
+                .filter(|it| !matches!(it.name(), "ld" | "mov"))
+                .flat_map(Instruction::writes)
+        };
         let stores = || code().filter(|it| it.name() == "st");
-        let mut stored = stores().flat_map(|it| it.operands.iter().skip(1)).flat_map(Operand::registers);
-        self.counts.get(&id).is_some_and(|count| count.most < MOST_TRIPS / 2 && self.is_constant(count.trips.most))
+        let mut stored = stores()
+            .flat_map(|it| it.operands.iter().skip(1))
+            .flat_map(Operand::registers);
+        self.counts
+            .get(&id)
+            .is_some_and(|count| count.most < MOST_TRIPS / 2 && self.is_constant(count.trips.most))
             && looped.children.is_empty()
             && code().count() <= 64
             && only_moves
@@ -243,23 +315,39 @@ impl Placer<'_, '_> {
     fn is_constant(&self, value: Value) -> bool {
         match self.values.node(value) {
             Node::Sum(sum) => sum.terms.iter().all(|&(term, _)| self.is_constant(term)),
-            Node::Operation(_, operands) => self.values.block(value) == BlockId::ENTRY && operands.iter().all(|&it| self.is_constant(it)),
+            Node::Operation(_, operands) => {
+                self.values.block(value) == BlockId::ENTRY
+                    && operands.iter().all(|&it| self.is_constant(it))
+            }
             _ => false,
         }
     }
 
     fn size(&self, blocks: &[BlockId]) -> u64 {
-        let hot = blocks.iter().map(|&block| &self.function[block]).filter(|block| !block.is_cold);
-        hot.map(|block| block.code.iter().map(size).sum::<u64>() + u64::from(block.end.chooser().is_some())).sum()
+        let hot = blocks
+            .iter()
+            .map(|&block| &self.function[block])
+            .filter(|block| !block.is_cold);
+        hot.map(|block| {
+            block.code.iter().map(size).sum::<u64>() + u64::from(block.end.chooser().is_some())
+        })
+        .sum()
     }
 
     /// The largest unit that meets in the loop, and whether its threads are together throughout.
     fn meetings(&self, id: LoopId) -> Option<(Unit, bool)> {
         let original = self.values.function;
         let meetings = self.loops.all_blocks(id).into_iter().flat_map(|block| {
-            let own = original.meeting(block).map(|(_, unit)| (unit, self.units[unit].is_apart[block.index()]));
-            let is_special = |it: &Instruction| matches!(it.effect(), Effect::Barrier(_) | Effect::NeedsWhole(_));
-            let other = original[block].code.iter().any(|it| is_special(it) && it.meets().is_none());
+            let own = original
+                .meeting(block)
+                .map(|(_, unit)| (unit, self.units[unit].is_apart[block.index()]));
+            let is_special = |it: &Instruction| {
+                matches!(it.effect(), Effect::Barrier(_) | Effect::NeedsWhole(_))
+            };
+            let other = original[block]
+                .code
+                .iter()
+                .any(|it| is_special(it) && it.meets().is_none());
             let called = self.calls_meet[block.index()].or(other.then_some(Unit::Block));
             own.into_iter().chain(called.map(|unit| (unit, true)))
         });
@@ -273,23 +361,38 @@ impl Placer<'_, '_> {
             return true;
         };
         let known = self.values.function.registers.len();
-        let mut read = code.iter().flat_map(Instruction::registers).filter(|reg| reg.index() < known);
+        let mut read = code
+            .iter()
+            .flat_map(Instruction::registers)
+            .filter(|reg| reg.index() < known);
         let mut names = code.iter().flat_map(Instruction::names);
-        read.all(|reg| self.units[unit].is_uniform(reg)) && !names.any(|it| it.starts_with("%tid") || it == "%laneid")
+        read.all(|reg| self.units[unit].is_uniform(reg))
+            && !names.any(|it| it.starts_with("%tid") || it == "%laneid")
     }
 
     /// A plain meeting like one of the whole unit that no thread can leave the loop or go round it
     /// without.
     fn regular_meeting(&self, id: LoopId, unit: Unit) -> Option<Instruction> {
-        let (original, flow, blocks) = (self.values.function, self.values.flow, self.loops.all_blocks(id));
+        let (original, flow, blocks) = (
+            self.values.function,
+            self.values.flow,
+            self.loops.all_blocks(id),
+        );
         let leaves = |to: BlockId| !self.loops.contains(id, to) && !self.is_panic(to);
-        let ends = blocks.iter().copied().filter(|&block| original[block].end.successors().any(leaves));
+        let ends = blocks
+            .iter()
+            .copied()
+            .filter(|&block| original[block].end.successors().any(leaves));
         let ends = Vec::from_iter(ends.chain(self.loops[id].latches.iter().copied()));
         let regular = blocks.into_iter().find(|&block| {
-            self.units[unit].holds_all(original, block, unit) && ends.iter().all(|&end| flow.dominates(block, end))
+            self.units[unit].holds_all(original, block, unit)
+                && ends.iter().all(|&end| flow.dominates(block, end))
         })?;
         match original[regular].code[0].effect() {
-            Effect::Barrier(Barrier { id: Operand::Int(id), .. }) => template(&format!("bar.sync {id};")).pop(),
+            Effect::Barrier(Barrier {
+                id: Operand::Int(id),
+                ..
+            }) => template(&format!("bar.sync {id};")).pop(),
             Effect::Collective(_) => template("bar.warp.sync -1;").pop(),
             _ => None,
         }
@@ -297,11 +400,21 @@ impl Placer<'_, '_> {
 
     fn is_panic(&self, block: BlockId) -> bool {
         let block = &self.values.function[block];
-        block.end == End::Trap || block.end == End::Exit && block.code.iter().any(|it| matches!(it.effect(), Effect::Call))
+        block.end == End::Trap
+            || block.end == End::Exit
+                && block
+                    .code
+                    .iter()
+                    .any(|it| matches!(it.effect(), Effect::Call))
     }
 
     fn place(&mut self, id: LoopId, version: &Version) -> Placed {
-        let blocks = Vec::from_iter(self.loops.all_blocks(id).into_iter().map(|block| version.of(block)));
+        let blocks = Vec::from_iter(
+            self.loops
+                .all_blocks(id)
+                .into_iter()
+                .map(|block| version.of(block)),
+        );
         if self.is_short(id, &version.bounds) || self.is_fixed_copy(id) {
             let weight = self.run_weight(id, &version.bounds).expect("it is bounded");
             return Placed { blocks, weight };
@@ -314,21 +427,33 @@ impl Placer<'_, '_> {
         let copies = self.function.copy_blocks(&blocks, preheader);
         let originals = self.loops.all_blocks(id).into_iter();
         let fast = Version {
-            blocks: originals.map(|block| (block, copies[&version.of(block)])).collect(),
+            blocks: originals
+                .map(|block| (block, copies[&version.of(block)]))
+                .collect(),
             bounds,
         };
         let [to_fast, to_slow] = [&fast, version].map(|version| {
-            self.function.add_block(preheader, Vec::new(), End::Jump(version.of(self.loops[id].header)))
+            self.function.add_block(
+                preheader,
+                Vec::new(),
+                End::Jump(version.of(self.loops[id].header)),
+            )
         });
         let mut builder = Builder::at_end(self.function, preheader);
         builder.extend(guard.0);
         builder.end(End::when(guard.1, to_fast, to_slow));
-        let weight = match self.run_weight(id, &fast.bounds).filter(|&weight| weight <= short_run()) {
+        let weight = match self
+            .run_weight(id, &fast.bounds)
+            .filter(|&weight| weight <= short_run())
+        {
             Some(weight) => weight,
             None => self.reshape(id, &fast, to_fast, true).weight,
         };
         let weight = weight.max(self.reshape(id, version, to_slow, false).weight);
-        let blocks = blocks.into_iter().chain(self.function.ids().skip(first_new)).collect();
+        let blocks = blocks
+            .into_iter()
+            .chain(self.function.ids().skip(first_new))
+            .collect();
         Placed { blocks, weight }
     }
 
@@ -340,15 +465,25 @@ impl Placer<'_, '_> {
         version: &Version,
         blocks: &[BlockId],
     ) -> Option<((Vec<Instruction>, crate::ir::Reg), FxHashMap<LoopId, u64>)> {
-        let never_polls = self.values.function[self.loops[id].header].depth.never_polls();
+        let never_polls = self.values.function[self.loops[id].header]
+            .depth
+            .never_polls();
         let is_apart = self.meetings(id).is_some_and(|(_, together)| !together);
-        if self.size(blocks) > largest_copied() || never_polls || is_apart || knob("K_HOIST", 1) == 0 {
+        if self.size(blocks) > largest_copied()
+            || never_polls
+            || is_apart
+            || knob("K_HOIST", 1) == 0
+        {
             return None;
         }
         let (mut bounds, mut tests) = (version.bounds.clone(), Vec::new());
         for &child in &self.loops[id].children {
             if let Some(limits) = self.limits_that_make_short(id, child, &bounds) {
-                tests.extend(limits.iter().map(|(inner, limit)| (self.counts[inner].trips.most, *limit)));
+                tests.extend(
+                    limits
+                        .iter()
+                        .map(|(inner, limit)| (self.counts[inner].trips.most, *limit)),
+                );
                 bounds.extend(limits);
             }
         }
@@ -357,30 +492,48 @@ impl Placer<'_, '_> {
             let limit = values.constant(limit.min(mask(values.bits(trips))), values.bits(trips));
             values.compare(trips, Relation::Le, limit)
         });
-        let all = tests.collect::<Vec<_>>().into_iter().reduce(|a, b| values.apply("and.pred", &[a, b], 1))?;
+        let all = tests
+            .collect::<Vec<_>>()
+            .into_iter()
+            .reduce(|a, b| values.apply("and.pred", &[a, b], 1))?;
         let mut expression = Expression::at(Point::start(self.preheader(id)));
-        let holds = expression.compute(&mut self.values, &mut self.function.registers, all)?.as_reg()?;
-        self.is_uniform(id, &expression.code).then_some(((expression.code, holds), bounds))
+        let holds = expression
+            .compute(&mut self.values, &mut self.function.registers, all)?
+            .as_reg()?;
+        self.is_uniform(id, &expression.code)
+            .then_some(((expression.code, holds), bounds))
     }
 
     /// Limits on the trips of `child` and the loops in it, all known before `outer`, under which
     /// `child` is short. There are none if it is short anyway.
-    fn limits_that_make_short(&self, outer: LoopId, child: LoopId, bounds: &FxHashMap<LoopId, u64>) -> Option<Vec<(LoopId, u64)>> {
+    fn limits_that_make_short(
+        &self,
+        outer: LoopId,
+        child: LoopId,
+        bounds: &FxHashMap<LoopId, u64>,
+    ) -> Option<Vec<(LoopId, u64)>> {
         if self.is_short(child, bounds) {
             return None;
         }
         let (mut nest, mut pending) = (Vec::new(), vec![child]);
         while let Some(id) = pending.pop() {
             let count = self.counts.get(&id)?;
-            let is_known_before = !self.loops.contains(outer, self.values.block(count.trips.most));
+            let is_known_before = !self
+                .loops
+                .contains(outer, self.values.block(count.trips.most));
             if is_known_before && !self.is_constant(count.trips.most) {
                 nest.push(id);
             }
             pending.extend(&self.loops[id].children);
         }
-        let mut limits = std::iter::successors(Some(short_run()), |&limit| (limit > 1).then_some(limit * 3 / 4));
+        let mut limits = std::iter::successors(Some(short_run()), |&limit| {
+            (limit > 1).then_some(limit * 3 / 4)
+        });
         limits.find_map(|limit| {
-            let tighter = nest.iter().filter(|&id| self.counts[id].most > limit).map(|&id| (id, limit));
+            let tighter = nest
+                .iter()
+                .filter(|&id| self.counts[id].most > limit)
+                .map(|&id| (id, limit));
             let mut trial = bounds.clone();
             trial.extend(tighter.clone());
             self.is_short(child, &trial).then(|| tighter.collect())
@@ -388,10 +541,22 @@ impl Placer<'_, '_> {
     }
 
     /// Gates the inner loops and then the loop itself, which is entered from `preheader`.
-    fn reshape(&mut self, id: LoopId, version: &Version, preheader: BlockId, may_copy: bool) -> Placed {
+    fn reshape(
+        &mut self,
+        id: LoopId,
+        version: &Version,
+        preheader: BlockId,
+        may_copy: bool,
+    ) -> Placed {
         let (original, looped) = (self.values.function, &self.loops[id]);
-        let own = looped.blocks.iter().filter(|&&block| self.loops.innermost(block) == Some(id));
-        let (mut blocks, mut runs) = (Vec::from_iter(own.map(|&block| version.of(block))), FxHashMap::default());
+        let own = looped
+            .blocks
+            .iter()
+            .filter(|&&block| self.loops.innermost(block) == Some(id));
+        let (mut blocks, mut runs) = (
+            Vec::from_iter(own.map(|&block| version.of(block))),
+            FxHashMap::default(),
+        );
         for &child in &looped.children {
             let placed = self.place(child, version);
             blocks.extend(placed.blocks);
@@ -404,17 +569,37 @@ impl Placer<'_, '_> {
         }
         if unpolled_latches(original, self.loops, id, &self.polls).is_empty() {
             // The user's own polls set its pace.
-            return Placed { blocks, weight: iteration };
+            return Placed {
+                blocks,
+                weight: iteration,
+            };
         }
 
         let meetings = self.meetings(id);
-        let together = meetings.filter(|&(_, together)| together).map(|(unit, _)| unit);
+        let together = meetings
+            .filter(|&(_, together)| together)
+            .map(|(unit, _)| unit);
         let size = self.size(&blocks).max(1);
-        let may_copy = may_copy && size <= largest_copied() && meetings.is_none() == together.is_none();
-        let keeps_rolled = original[looped.header].code.iter().any(Instruction::is_no_unroll);
-        let most_weight = turn_weight() * if looped.children.is_empty() { 1 } else { nest_allowance() };
-        let fitting = (turn_size() / size).min(most_weight / iteration).clamp(1, MOST_COPIES);
-        let copies = if may_copy && !keeps_rolled { 1 << fitting.ilog2() } else { 1 };
+        let may_copy =
+            may_copy && size <= largest_copied() && meetings.is_none() == together.is_none();
+        let keeps_rolled = original[looped.header]
+            .code
+            .iter()
+            .any(Instruction::is_no_unroll);
+        let most_weight = turn_weight()
+            * if looped.children.is_empty() {
+                1
+            } else {
+                nest_allowance()
+            };
+        let fitting = (turn_size() / size)
+            .min(most_weight / iteration)
+            .clamp(1, MOST_COPIES);
+        let copies = if may_copy && !keeps_rolled {
+            1 << fitting.ilog2()
+        } else {
+            1
+        };
         let shape = Shape {
             copies,
             turn_weight: iteration.saturating_mul(copies).min(1 << 24),
@@ -429,23 +614,45 @@ impl Placer<'_, '_> {
             blocks,
         };
         let peels = looped.parent.is_some() && knob("K_PEEL", 0) == 1 || knob("K_COUNTED", 1) == 0;
-        let guard = if may_copy && !peels { self.guard(id, version, copies, iteration) } else { None };
+        let guard = if may_copy && !peels {
+            self.guard(id, version, copies, iteration)
+        } else {
+            None
+        };
         let blocks = match guard {
             Some(guard) => shape.apply_counted(self.function, body, guard),
             None => shape.apply(self.function, body),
         };
-        Placed { blocks, weight: shape.turn_weight.max(short_run()) }
+        Placed {
+            blocks,
+            weight: shape.turn_weight.max(short_run()),
+        }
     }
 
     /// What a counted loop needs to run strips without its exit test.
-    fn guard(&mut self, id: LoopId, version: &Version, copies: u64, iteration: u64) -> Option<Guard> {
-        let counter = self.counts.get(&id).filter(|it| it.counter.is_whole_test)?.counter.clone();
+    fn guard(
+        &mut self,
+        id: LoopId,
+        version: &Version,
+        copies: u64,
+        iteration: u64,
+    ) -> Option<Guard> {
+        let counter = self
+            .counts
+            .get(&id)
+            .filter(|it| it.counter.is_whole_test)?
+            .counter
+            .clone();
         let (header, preheader) = (self.loops[id].header, self.preheader(id));
         let (values, registers) = (&mut self.values, &mut self.function.registers);
         let trips = counter.trips(values, &self.ranges, counter.value, (preheader, header));
         let least = trips.least?;
         // A loop that is not short then has trips for a whole turn.
-        let limit = (short_run() / iteration).max(if least == trips.most { copies - 1 } else { 2 * copies });
+        let limit = (short_run() / iteration).max(if least == trips.most {
+            copies - 1
+        } else {
+            2 * copies
+        });
         let limit = values.constant(limit, values.bits(least));
         let is_short = values.compare(trips.most, Relation::Le, limit);
         let mut expression = Expression::at(Point::start(header));
@@ -454,6 +661,12 @@ impl Placer<'_, '_> {
         let trips = expression.compute(values, registers, least)?.as_reg()?;
         let test = (version.of(counter.test.0), version.of(counter.test.1));
         let is_uniform = self.is_uniform(id, &code) && self.is_uniform(id, &expression.code);
-        is_uniform.then_some(Guard { code, is_short, long_code: expression.code, trips, test })
+        is_uniform.then_some(Guard {
+            code,
+            is_short,
+            long_code: expression.code,
+            trips,
+            test,
+        })
     }
 }

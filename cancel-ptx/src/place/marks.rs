@@ -15,7 +15,9 @@ pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Findi
     let mut findings = Vec::new();
     let meets = |block: BlockId| {
         let is_barrier = |it: &Instruction| matches!(it.effect(), Effect::Barrier(_));
-        function.meeting(block).is_some() || calls_meet[block.index()].is_some() || function[block].code.iter().any(is_barrier)
+        function.meeting(block).is_some()
+            || calls_meet[block.index()].is_some()
+            || function[block].code.iter().any(is_barrier)
     };
     let mut by_block = Vec::new();
     for block in function.ids() {
@@ -42,7 +44,10 @@ pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Findi
     let mut counters = BTreeMap::new();
     let mut by_block = by_block.into_iter();
     let is_replaced = |it: &Instruction| {
-        matches!(it.as_mark(), Some(Mark::Launch | Mark::Poll | Mark::OnCut | Mark::Saving | Mark::Leave))
+        matches!(
+            it.as_mark(),
+            Some(Mark::Launch | Mark::Poll | Mark::OnCut | Mark::Saving | Mark::Leave)
+        )
     };
     function.rewrite(is_replaced, |builder, mark| {
         let (result, [depth, every]) = mark.mark_operands();
@@ -51,14 +56,16 @@ pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Findi
                 let job = builder.job();
                 emit!(builder, "mov.u64 {result}, {job};");
             }
-            Some(Mark::Leave) => builder.call(Routine::Leave, &[], None),
+            Some(Mark::Leave) => builder.leave_by(Routine::Leave),
             Some(Mark::Poll) => poll(builder, result, depth, every, &mut counters),
             Some(Mark::OnCut) => {
                 poll(builder, result, depth >> 2, every, &mut counters);
                 if by_block.next() == Some(true) {
                     let [stopped] = builder.fresh([1]);
                     emit!(builder, "setp.ne.u32 {stopped}, {result}, 0;");
-                    builder.alone(|builder| emit!(builder, "bar.red.popc.u32 {result}, 0, {stopped};"));
+                    builder.alone(|builder| {
+                        emit!(builder, "bar.red.popc.u32 {result}, 0, {stopped};")
+                    });
                 }
             }
             _ => {}
@@ -73,25 +80,32 @@ pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Findi
 }
 
 /// Sets `result` to 1 if the thread must leave, and otherwise to 0.
-fn poll(builder: &mut Builder, result: Reg, allowed: u32, every: u32, counters: &mut BTreeMap<u32, Reg>) {
+fn poll(
+    builder: &mut Builder,
+    result: Reg,
+    allowed: u32,
+    every: u32,
+    counters: &mut BTreeMap<u32, Reg>,
+) {
     emit!(builder, "mov.u32 {result}, 0;");
     if builder.function[builder.block].depth.least > allowed {
         return;
     }
     let ask = |builder: &mut Builder| {
-        builder.unless_no_poll(allowed, |builder| builder.call(Routine::Poll, &[], Some(result)));
+        builder.unless_no_poll(allowed, |builder| {
+            builder.ask(Routine::Poll, &[Operand::Int(1)], result)
+        });
     };
     // The counter is signed.
     match every.min(i32::MAX as u32) {
-        0 => builder.when_due(None, |builder| {
-            builder.unless_no_poll(allowed, |builder| {
-                builder.call(Routine::Check, &[Operand::Reg(Reg::DEADLINE)], Some(Reg::DEADLINE));
-                emit!(builder, "and.b32 {result}, {}, 1;", Reg::DEADLINE);
-            });
+        0 => builder.when_due(None, allowed, |builder, is_due| {
+            builder.ask(Routine::Poll, is_due, result)
         }),
         1 => ask(builder),
         every => {
-            let counter = *counters.entry(every).or_insert_with(|| builder.fresh([32])[0]);
+            let counter = *counters
+                .entry(every)
+                .or_insert_with(|| builder.fresh([32])[0]);
             builder.count_down(counter, 1, |builder| {
                 ask(builder);
                 emit!(builder, "mov.u32 {counter}, {every};");
@@ -112,9 +126,16 @@ fn after(function: &Function, block: BlockId, last: impl Fn(BlockId) -> bool) ->
 
 /// Whether the whole block is cut at once at the `#[on_cut]` mark in `head`. `None` if the user did
 /// not say, and threads meet in the loop other than at a barrier in every iteration.
-fn is_cut_by_block(function: &Function, head: BlockId, meets: &impl Fn(BlockId) -> bool) -> Option<bool> {
+fn is_cut_by_block(
+    function: &Function,
+    head: BlockId,
+    meets: &impl Fn(BlockId) -> bool,
+) -> Option<bool> {
     let constants = |block: BlockId| {
-        let first = function[block].code.first().filter(|it| it.as_mark() == Some(Mark::OnCut));
+        let first = function[block]
+            .code
+            .first()
+            .filter(|it| it.as_mark() == Some(Mark::OnCut));
         first.map(|mark| mark.mark_operands().1[0])
     };
     match constants(head)? & 3 {
@@ -124,12 +145,18 @@ fn is_cut_by_block(function: &Function, head: BlockId, meets: &impl Fn(BlockId) 
     // The optimiser may have copied the loop's body, and the mark with it.
     let is_head = |block| constants(block) == constants(head);
     let is_outside = |block: BlockId| function[block].depth.least < function[head].depth.least;
-    let is_barrier = |block| function.meeting(block).is_some_and(|(_, unit)| unit == Unit::Block);
+    let is_barrier = |block| {
+        function
+            .meeting(block)
+            .is_some_and(|(_, unit)| unit == Unit::Block)
+    };
     let iteration = after(function, head, |block| is_head(block) || is_outside(block));
     let mut iteration = iteration.into_iter().filter(|&block| !is_outside(block));
     if !iteration.clone().any(meets) {
         return Some(false);
     }
-    let before_barrier = after(function, head, |block| is_head(block) || is_outside(block) || is_barrier(block));
+    let before_barrier = after(function, head, |block| {
+        is_head(block) || is_outside(block) || is_barrier(block)
+    });
     (iteration.any(is_barrier) && !before_barrier.into_iter().any(is_head)).then_some(true)
 }

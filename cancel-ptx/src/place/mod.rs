@@ -3,7 +3,7 @@
 pub mod cycles;
 pub mod entry;
 mod expression;
-mod gate;
+pub mod gate;
 pub mod locks;
 pub mod loops;
 pub mod marks;

@@ -10,15 +10,28 @@ use crate::program::{Finding, Program};
 use crate::tidy::rewrite_calls;
 
 /// `is_copied` tells the functions that need the job.
-pub fn call_directly(program: &mut Program, calls: &Calls, is_copied: &[bool]) -> Result<(), Finding> {
+pub fn call_directly(
+    program: &mut Program,
+    calls: &Calls,
+    is_copied: &[bool],
+) -> Result<(), Finding> {
     let Program { functions, targets } = program;
-    let is_indirect = |call: &Instruction| call.as_call().is_some_and(|it| it.target.as_reg().is_some());
+    let is_indirect = |call: &Instruction| {
+        call.as_call()
+            .is_some_and(|it| it.target.as_reg().is_some())
+    };
     for at in calls.reached().filter(|&at| is_copied[at]) {
-        rewrite_calls(&mut functions[at], is_indirect, |builder, sequence, call| {
-            let candidates = targets.candidates(builder.function, &sequence[call]).iter();
-            let names = candidates.filter(|&&(_, callee)| is_copied[callee]).map(|(name, _)| Operand::Name(name.clone()));
-            dispatch(builder, &names.collect::<Vec<_>>(), &sequence, call);
-        })?;
+        rewrite_calls(
+            &mut functions[at],
+            is_indirect,
+            |builder, sequence, call| {
+                let candidates = targets.candidates(builder.function, &sequence[call]).iter();
+                let names = candidates
+                    .filter(|&&(_, callee)| is_copied[callee])
+                    .map(|(name, _)| Operand::Name(name.clone()));
+                dispatch(builder, &names.collect::<Vec<_>>(), &sequence, call);
+            },
+        )?;
     }
     Ok(())
 }
@@ -29,7 +42,10 @@ fn dispatch(builder: &mut Builder, functions: &[Operand], sequence: &[Instructio
     let mut matches = Vec::new();
     for function in functions {
         let [address, is_it] = builder.fresh([64, 1]);
-        emit!(builder, "mov.u64 {address}, {function}; setp.eq.u64 {is_it}, {pointer}, {address};");
+        emit!(
+            builder,
+            "mov.u64 {address}, {function}; setp.eq.u64 {is_it}, {pointer}, {address};"
+        );
         let mut direct = sequence.to_vec();
         direct[call].operands[1] = function.clone();
         direct[call].operands.truncate(3);

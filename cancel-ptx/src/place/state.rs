@@ -8,7 +8,9 @@ use super::entry::first_deadline;
 use super::gate::FIRST_FUEL;
 use crate::Cause;
 use crate::analyse::calls::Calls;
-use crate::ir::{BlockId, Builder, Effect, End, Function, Instruction, Operand, PREFIX, Reg, Variable, emit};
+use crate::ir::{
+    BlockId, Builder, Effect, End, Function, Instruction, Operand, PREFIX, Reg, Variable, emit,
+};
 use crate::program::{Finding, KERNEL, Program};
 
 /// The registers that a function takes, and those of them that it gives back.
@@ -21,27 +23,47 @@ struct Passed {
 }
 
 /// `block_words` is the shared variable that holds the block's words, if the kernel has one.
-pub fn pass_on(program: &mut Program, calls: &Calls, block_words: Option<&str>) -> Result<(), Finding> {
+pub fn pass_on(
+    program: &mut Program,
+    calls: &Calls,
+    block_words: Option<&str>,
+) -> Result<(), Finding> {
     let uses = |reg| calls.greatest(|at| program.functions[at].mentions(reg));
     let uses = [Reg::JOB, Reg::DEADLINE, Reg::FUEL, Reg::NO_POLL].map(|reg| (reg, uses(reg)));
     let mut passed = vec![Passed::default(); program.functions.len()];
     for at in calls.reached().filter(|&at| at != KERNEL) {
         let (function, is_recursive) = (&program.functions[at], calls.is_recursive[at]);
         let depth = function[BlockId::ENTRY].depth;
-        let taken = uses.iter().filter(|(_, uses)| uses[at]).map(|&(reg, _)| reg).filter(|&reg| match reg {
-            Reg::FUEL => is_recursive,
-            Reg::NO_POLL => depth.least != depth.most,
-            _ => true,
-        });
+        let taken = uses
+            .iter()
+            .filter(|(_, uses)| uses[at])
+            .map(|&(reg, _)| reg)
+            .filter(|&reg| match reg {
+                Reg::FUEL => is_recursive,
+                Reg::NO_POLL => depth.least != depth.most,
+                _ => true,
+            });
         let taken = Vec::from_iter(taken);
-        let returned = Vec::from_iter(taken.iter().copied().filter(|&reg| is_recursive && reg != Reg::NO_POLL));
-        let result = (!returned.is_empty()).then(|| wider_result(function, &returned)).transpose()?;
-        passed[at] = Passed { taken, returned, result };
+        let returned = Vec::from_iter(
+            taken
+                .iter()
+                .copied()
+                .filter(|&reg| is_recursive && reg != Reg::NO_POLL),
+        );
+        let result = (!returned.is_empty())
+            .then(|| wider_result(function, &returned))
+            .transpose()?;
+        passed[at] = Passed {
+            taken,
+            returned,
+            result,
+        };
     }
     for at in calls.reached() {
         let function = &mut program.functions[at];
         let callee = |call: &Instruction| {
-            let name = matches!(call.effect(), Effect::Call).then(|| call.as_call()?.target.as_name())??;
+            let name = matches!(call.effect(), Effect::Call)
+                .then(|| call.as_call()?.target.as_name())??;
             Some(&passed[program.targets.named(name)?]).filter(|it| !it.taken.is_empty())
         };
         function.rewrite(
@@ -66,7 +88,11 @@ fn places(function: &Function, returned: &[Reg], start: u64) -> Vec<(Reg, u64, u
     let mut offset = start;
     Vec::from_iter(returned.iter().map(|&reg| {
         offset += bytes(function, reg);
-        (reg, offset - bytes(function, reg), function.registers.bits(reg))
+        (
+            reg,
+            offset - bytes(function, reg),
+            function.registers.bits(reg),
+        )
     }))
 }
 
@@ -75,13 +101,21 @@ fn wider_result(function: &Function, returned: &[Reg]) -> Result<(Variable, u64)
         [] => (format!("{PREFIX}result").into(), 0, 8),
         [own] if own.kind.starts_with(".param") => (own.name.clone(), own.bytes, own.align.max(8)),
         _ => {
-            let cause = Cause::Unsupported("a recursive function that returns its result in a `.reg`");
+            let cause =
+                Cause::Unsupported("a recursive function that returns its result in a `.reg`");
             return Err(Finding::new(cause, function, None));
         }
     };
     let start = own.next_multiple_of(8);
-    let size = start + returned.iter().map(|&reg| bytes(function, reg)).sum::<u64>();
-    Ok((Variable::param(name, size.next_multiple_of(align), align), start))
+    let size = start
+        + returned
+            .iter()
+            .map(|&reg| bytes(function, reg))
+            .sum::<u64>();
+    Ok((
+        Variable::param(name, size.next_multiple_of(align), align),
+        start,
+    ))
 }
 
 fn extend_call(builder: &mut Builder, mut call: Instruction, callee: &Passed) {
@@ -91,13 +125,24 @@ fn extend_call(builder: &mut Builder, mut call: Instruction, callee: &Passed) {
     let [Operand::List(results), _, Operand::List(arguments)] = &mut call.operands[..3] else {
         unreachable!("the parser completes every call");
     };
-    arguments.extend(callee.taken.iter().map(|&reg| builder.argument(&reg.into())));
+    arguments.extend(
+        callee
+            .taken
+            .iter()
+            .map(|&reg| builder.argument(&reg.into())),
+    );
     let Some((result, start)) = &callee.result else {
         return builder.push(call);
     };
-    let name = results.first().and_then(Operand::as_name).map_or_else(|| builder.function.fresh_name(), Into::into);
+    let name = results
+        .first()
+        .and_then(Operand::as_name)
+        .map_or_else(|| builder.function.fresh_name(), Into::into);
     *results = vec![Operand::Name(name.clone())];
-    builder.function.declare(Variable { name: name.clone(), ..result.clone() });
+    builder.function.declare(Variable {
+        name: name.clone(),
+        ..result.clone()
+    });
     builder.push(call);
     for (reg, offset, bits) in places(builder.function, &callee.returned, *start) {
         emit!(builder, "ld.param.b{bits} {reg}, [{name}+{offset}];");
@@ -114,7 +159,11 @@ fn give_back(function: &mut Function, passed: &Passed) {
         if function[block].end == End::Return {
             let mut builder = Builder::at_end(function, block);
             for (reg, offset, bits) in places(builder.function, &passed.returned, *start) {
-                emit!(builder, "st.param.b{bits} [{}+{offset}], {reg};", result.name);
+                emit!(
+                    builder,
+                    "st.param.b{bits} [{}+{offset}], {reg};",
+                    result.name
+                );
             }
         }
     }
@@ -123,7 +172,10 @@ fn give_back(function: &mut Function, passed: &Passed) {
 /// Sets each reserved register that the function uses: from a new parameter if it is `taken`.
 fn take(function: &mut Function, taken: &[Reg], block_words: Option<&str>) {
     let all = [Reg::JOB, Reg::DEADLINE, Reg::FUEL, Reg::NO_POLL, Reg::BLOCK];
-    let used = Vec::from_iter(all.into_iter().filter(|&reg| taken.contains(&reg) || function.mentions(reg)));
+    let used = Vec::from_iter(
+        all.into_iter()
+            .filter(|&reg| taken.contains(&reg) || function.mentions(reg)),
+    );
     let depth = function[BlockId::ENTRY].depth.least;
     function.prepend(|builder| {
         for reg in used {
@@ -132,7 +184,11 @@ fn take(function: &mut Function, taken: &[Reg], block_words: Option<&str>) {
                 _ if taken.contains(&reg) => {
                     let name = builder.function.fresh_name();
                     emit!(builder, "ld.param.b{} {reg}, [{name}];", bytes * 8);
-                    builder.function.header.params.push(Variable::param(name, bytes, bytes));
+                    builder
+                        .function
+                        .header
+                        .params
+                        .push(Variable::param(name, bytes, bytes));
                 }
                 (Reg::DEADLINE, _) => first_deadline(builder),
                 (Reg::FUEL, _) => emit!(builder, "mov.u32 {reg}, {FIRST_FUEL};"),

@@ -61,9 +61,20 @@ pub struct Guard {
 impl Shape {
     /// Sets `left` to the turns in a strip.
     fn strip(&self, builder: &mut Builder, left: Reg) {
-        let strip = builder.launch_field(if self.stays_together { Field::SHORT_STRIP } else { Field::STRIP });
-        let units = self.turn_weight.div_ceil(Pace::STRIP_UNIT.into()).next_power_of_two();
-        emit!(builder, "shr.u32 {left}, {strip}, {}; max.u32 {left}, {left}, 1;", units.ilog2());
+        let strip = builder.launch_field(if self.stays_together {
+            Field::SHORT_STRIP
+        } else {
+            Field::STRIP
+        });
+        let units = self
+            .turn_weight
+            .div_ceil(Pace::STRIP_UNIT.into())
+            .next_power_of_two();
+        emit!(
+            builder,
+            "shr.u32 {left}, {strip}, {}; max.u32 {left}, {left}, 1;",
+            units.ilog2()
+        );
     }
 
     fn meet(&self, builder: &mut Builder) {
@@ -77,7 +88,11 @@ impl Shape {
         let [goes_on] = builder.fresh([1]);
         emit!(builder, "add.s32 {left}, {left}, -1;");
         let bell = (!self.stays_together).then(|| builder.read_bell(left));
-        emit!(builder, "setp.gt.s32 {goes_on}, {left}, {};", bell.map_or(Operand::Int(0), Operand::Reg));
+        emit!(
+            builder,
+            "setp.gt.s32 {goes_on}, {left}, {};",
+            bell.map_or(Operand::Int(0), Operand::Reg)
+        );
         let test = builder.block;
         let gate = builder.split();
         builder.function[test].end = End::when(goes_on, turn, gate);
@@ -106,7 +121,12 @@ impl Shape {
     }
 
     /// Gives a counted loop its strips. Returns the loop's blocks.
-    pub fn apply_counted(&self, function: &mut Function, mut body: Body, guard: Guard) -> Vec<BlockId> {
+    pub fn apply_counted(
+        &self,
+        function: &mut Function,
+        mut body: Body,
+        guard: Guard,
+    ) -> Vec<BlockId> {
         let first_new = function.len();
         let mut builder = Builder::at_end(function, body.preheader);
         let begin = builder.split();
@@ -145,7 +165,13 @@ impl Shape {
 
 /// Puts copies of the body one after another, behind `neighbour`, each without the `dropped` test.
 /// Returns the first block, and an empty one that follows the last copy.
-fn chain(function: &mut Function, body: &Body, copies: u64, neighbour: BlockId, dropped: Option<Edge>) -> (BlockId, BlockId) {
+fn chain(
+    function: &mut Function,
+    body: &Body,
+    copies: u64,
+    neighbour: BlockId,
+    dropped: Option<Edge>,
+) -> (BlockId, BlockId) {
     let first = function.add_block(neighbour, Vec::new(), End::Trap);
     let mut last = first;
     for _ in 0..copies {

@@ -4,16 +4,16 @@ use cancel_device::signature::option;
 
 use crate::Cause;
 use crate::analyse::calls::Calls;
+use crate::analyse::cuts::Summaries;
 use crate::analyse::flow::Flow;
 use crate::analyse::ranges::{Range, Ranges};
 use crate::analyse::values::{Point, Values};
 use crate::ir::{Effect, Function, Unit};
-use crate::program::{Finding, KERNEL, Program};
-use crate::slow_path::Routine;
+use crate::program::{Finding, Program};
 
 /// The places in a program with its polls at which a cut would do harm.
 pub fn beyond_repair(program: &Program, calls: &Calls, options: u32) -> Vec<Finding> {
-    let has_cuts = calls.any(program, |it| it.routine().is_some_and(Routine::cuts))[KERNEL];
+    let has_cuts = Summaries::new(program, calls).has_cuts;
     if !has_cuts && options & option::BETWEEN_LAUNCHES != 0 {
         return Vec::new();
     }
@@ -25,7 +25,9 @@ pub fn beyond_repair(program: &Program, calls: &Calls, options: u32) -> Vec<Find
                 let cause = match instruction.effect() {
                     Effect::NeedsWhole(Unit::Launch) => Cause::NeedsWholeLaunch(opcode()),
                     Effect::NeedsWhole(_) if has_cuts => Cause::NeedsWholeBlock(opcode()),
-                    Effect::MbarrierWait if has_cuts && !function[block].depth.always_polls() => Cause::UnpolledWait(opcode()),
+                    Effect::MbarrierWait if has_cuts && !function[block].depth.always_polls() => {
+                        Cause::UnpolledWait(opcode())
+                    }
                     _ => continue,
                 };
                 findings.push(Finding::new(cause, function, instruction.source));
@@ -39,17 +41,29 @@ pub fn beyond_repair(program: &Program, calls: &Calls, options: u32) -> Vec<Find
         }
     }
     // The stand-in for a counted barrier cannot pair with the hardware's.
-    let overlaps = |a: &Range| whole.iter().any(|b: &Range| a.least <= b.most && b.least <= a.most);
-    findings.extend(counted.into_iter().filter(|(ids, _)| has_cuts && overlaps(ids)).map(|(_, finding)| finding));
+    let overlaps = |a: &Range| {
+        whole
+            .iter()
+            .any(|b: &Range| a.least <= b.most && b.least <= a.most)
+    };
+    findings.extend(
+        counted
+            .into_iter()
+            .filter(|(ids, _)| has_cuts && overlaps(ids))
+            .map(|(_, finding)| finding),
+    );
     findings
 }
 
 /// For each barrier, the numbers that it may have, whether it has a thread count, and its source.
 fn barrier_ids(function: &Function) -> Vec<(Range, bool, Option<crate::ir::Source>)> {
-    let barriers = function.ids().filter_map(|block| match function[block].code.first()?.effect() {
-        Effect::Barrier(barrier) => Some((block, barrier)),
-        _ => None,
-    });
+    let barriers =
+        function
+            .ids()
+            .filter_map(|block| match function[block].code.first()?.effect() {
+                Effect::Barrier(barrier) => Some((block, barrier)),
+                _ => None,
+            });
     let barriers = Vec::from_iter(barriers);
     if barriers.is_empty() {
         return Vec::new();
@@ -59,7 +73,9 @@ fn barrier_ids(function: &Function) -> Vec<(Range, bool, Option<crate::ir::Sourc
     let ranges = Ranges::new(&mut values);
     Vec::from_iter(barriers.into_iter().map(|(block, barrier)| {
         let id = values.operand(barrier.id, 32, Point::start(block));
-        let ids = id.map_or(Range { least: 0, most: 15 }, |id| ranges.on(&mut values, id, (block, block)));
+        let ids = id.map_or(Range { least: 0, most: 15 }, |id| {
+            ranges.on(&mut values, id, (block, block))
+        });
         (ids, barrier.count.is_some(), function[block].code[0].source)
     }))
 }

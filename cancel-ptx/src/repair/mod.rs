@@ -8,7 +8,9 @@ mod limits;
 pub use self::limits::beyond_repair;
 use crate::analyse::calls::Calls;
 use crate::analyse::cuts::{Summaries, meetings};
-use crate::ir::{BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit};
+use crate::ir::{
+    BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit,
+};
 use crate::program::Program;
 use crate::slow_path::{Field, Routine};
 
@@ -38,41 +40,55 @@ pub fn repair(program: &mut Program) {
 /// The backend may copy a barrier into both sides of a branch that differs within a warp. Only the
 /// unaligned form then works.
 fn unalign(barrier: &mut Instruction) {
-    let modifiers = barrier.modifiers().filter(|&it| it != "aligned" && it != "cta");
-    barrier.opcode = modifiers.fold(String::from("barrier"), |opcode, it| opcode + "." + it).into();
+    let modifiers = barrier
+        .modifiers()
+        .filter(|&it| it != "aligned" && it != "cta");
+    barrier.opcode = modifiers
+        .fold(String::from("barrier"), |opcode, it| opcode + "." + it)
+        .into();
 }
 
 /// Lets the threads of the meeting in this block all go on, or all leave.
 fn count_heads(function: &mut Function, block: BlockId) {
-    function.rewrite_block(block, |_| true, |builder, meeting| {
-        let [present, is_short] = builder.fresh([32, 1]);
-        let is_replaced = match meeting.effect() {
-            Effect::Barrier(barrier) => {
-                let (opcode, routine) = match barrier.is_aligned {
-                    true => ("bar", Routine::AfterShortBarrier),
-                    false => ("barrier", Routine::AfterShortUnalignedBarrier),
-                };
-                emit!(builder, "{opcode}.red.popc.u32 {present}, {}, 1;", barrier.id);
-                builder.split();
-                let all = builder.launch_field(Field::BLOCK_SIZE);
-                emit!(builder, "setp.ne.u32 {is_short}, {present}, {all};");
-                builder.rarely(is_short, |builder| builder.call(routine, &[], None));
-                barrier.action == BarrierAction::Wait
+    function.rewrite_block(
+        block,
+        |_| true,
+        |builder, meeting| {
+            let [present, is_short] = builder.fresh([32, 1]);
+            let is_replaced = match meeting.effect() {
+                Effect::Barrier(barrier) => {
+                    let (opcode, routine) = match barrier.is_aligned {
+                        true => ("bar", Routine::AfterShortBarrier),
+                        false => ("barrier", Routine::AfterShortUnalignedBarrier),
+                    };
+                    emit!(
+                        builder,
+                        "{opcode}.red.popc.u32 {present}, {}, 1;",
+                        barrier.id
+                    );
+                    builder.split();
+                    let all = builder.launch_field(Field::BLOCK_SIZE);
+                    emit!(builder, "setp.ne.u32 {is_short}, {present}, {all};");
+                    builder.rarely(is_short, |builder| builder.ask_and_leave(routine, &[]));
+                    barrier.action == BarrierAction::Wait
+                }
+                Effect::Collective(mask) => {
+                    let mask = mask.cloned().unwrap_or(Operand::Int(-1));
+                    emit!(builder, "vote.sync.ballot.b32 {present}, 1, {mask};");
+                    builder.split();
+                    emit!(builder, "setp.ne.u32 {is_short}, {present}, {mask};");
+                    builder.rarely(is_short, |builder| {
+                        builder.ask_and_leave(Routine::AfterShortBallot, &[mask])
+                    });
+                    false
+                }
+                _ => unreachable!("threads meet only at those"),
+            };
+            if !is_replaced {
+                builder.alone(|builder| builder.push(meeting));
             }
-            Effect::Collective(mask) => {
-                let mask = mask.cloned().unwrap_or(Operand::Int(-1));
-                emit!(builder, "vote.sync.ballot.b32 {present}, 1, {mask};");
-                builder.split();
-                emit!(builder, "setp.ne.u32 {is_short}, {present}, {mask};");
-                builder.rarely(is_short, |builder| builder.call(Routine::AfterShortBallot, &[mask], None));
-                false
-            }
-            _ => unreachable!("threads meet only at those"),
-        };
-        if !is_replaced {
-            builder.alone(|builder| builder.push(meeting));
-        }
-    });
+        },
+    );
 }
 
 fn replace_counted_barriers(function: &mut Function) {
@@ -82,8 +98,12 @@ fn replace_counted_barriers(function: &mut Function) {
             unreachable!("it is a barrier");
         };
         let waits = Operand::Int((barrier.action != BarrierAction::Arrive).into());
-        let arguments = [barrier.id.clone(), barrier.count.expect("it has one").clone(), waits];
-        builder.call(Routine::CountedBarrier, &arguments, None);
+        let arguments = [
+            barrier.id.clone(),
+            barrier.count.expect("it has one").clone(),
+            waits,
+        ];
+        builder.ask_and_leave(Routine::CountedBarrier, &arguments);
         // All of its threads are here now, and none can be cut before the hardware has their votes.
         if barrier.action == BarrierAction::Reduce {
             builder.alone(|builder| builder.push(instruction));

@@ -21,7 +21,11 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Finding> {
         let function = &program.functions[at];
         let unproved = |what, source| Finding::new(Cause::Unproved(what), function, source);
         let edges = unproved_edges(function).into_iter();
-        findings.extend(edges.map(|(from, _)| unproved("this loop polls or is short", function[from].end_source)));
+        findings.extend(
+            edges.map(|(from, _)| {
+                unproved("this loop polls or is short", function[from].end_source)
+            }),
+        );
         let polls = Polls::new(function, &Flow::new(function));
         if polls.can_be_put_off(function, calls.is_recursive[at]) {
             findings.push(unproved("nothing but a poll moves the next one", None));
@@ -31,19 +35,30 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Finding> {
             let goes_on = !polls.across_calls[block.index()];
             function[block].end.successors().filter(move |_| goes_on)
         });
-        let sites = calls.sites[at].iter().filter(|site| is_before_poll[site.block.index()]);
+        let sites = calls.sites[at]
+            .iter()
+            .filter(|site| is_before_poll[site.block.index()]);
         let sites = sites.filter(|site| !function[site.block].depth.never_polls());
         unpolled_calls.extend(sites.map(|site| (at, site.callee)));
     }
     for recursion in flow::cycles(&flow::graph(program.functions.len(), unpolled_calls)) {
         let function = &program.functions[recursion[0].index()];
-        findings.push(Finding::new(Cause::Unproved("this recursion polls"), function, None));
+        findings.push(Finding::new(
+            Cause::Unproved("this recursion polls"),
+            function,
+            None,
+        ));
     }
     findings
 }
 
 /// The latches that a thread can get to from the loop's header without passing a poll.
-pub fn unpolled_latches(function: &Function, loops: &Loops, id: LoopId, polls: &[bool]) -> Vec<BlockId> {
+pub fn unpolled_latches(
+    function: &Function,
+    loops: &Loops,
+    id: LoopId,
+    polls: &[bool],
+) -> Vec<BlockId> {
     let mut reached = rustc_hash::FxHashSet::default();
     let mut pending = vec![loops[id].header];
     while let Some(block) = pending.pop() {
@@ -67,16 +82,28 @@ pub fn unproved_edges(function: &Function) -> Vec<Edge> {
         let mut component_of = vec![None; function.len()];
         for (number, cycle) in flow.cycles(|block| polls[block.index()]).iter().enumerate() {
             if cycle.iter().any(may_poll) {
-                cycle.iter().for_each(|block| component_of[block.index()] = Some(number));
+                cycle
+                    .iter()
+                    .for_each(|block| component_of[block.index()] = Some(number));
             }
         }
         let component = |block: BlockId| component_of[block.index()];
-        unproved.extend(irreducible.into_iter().filter(|&(from, to)| component(from).is_some() && component(from) == component(to)));
+        unproved.extend(
+            irreducible.into_iter().filter(|&(from, to)| {
+                component(from).is_some() && component(from) == component(to)
+            }),
+        );
     }
 
     let mut analyses = None;
-    for id in loops.ids().filter(|&id| loops.all_blocks(id).iter().any(may_poll)) {
-        let (header, latches) = (loops[id].header, unpolled_latches(function, &loops, id, &polls));
+    for id in loops
+        .ids()
+        .filter(|&id| loops.all_blocks(id).iter().any(may_poll))
+    {
+        let (header, latches) = (
+            loops[id].header,
+            unpolled_latches(function, &loops, id, &polls),
+        );
         if latches.is_empty() {
             continue;
         }
@@ -86,14 +113,19 @@ pub fn unproved_edges(function: &Function) -> Vec<Edge> {
             (values, ranges)
         });
         // A way round that polls starts the count afresh, as the way in does.
-        let entries = flow.predecessors(header).iter().filter(|from| !latches.contains(from));
-        let is_bounded = counters(values, ranges, (&loops, id), &latches).iter().any(|counter| {
-            entries.clone().all(|&from| {
-                let start = values.read_at_end(counter.reg, from);
-                let trips = counter.trips(values, ranges, start, (from, header));
-                ranges.on(values, trips.most, (from, header)).most < MOST_TRIPS
-            })
-        });
+        let entries = flow
+            .predecessors(header)
+            .iter()
+            .filter(|from| !latches.contains(from));
+        let is_bounded = counters(values, ranges, (&loops, id), &latches)
+            .iter()
+            .any(|counter| {
+                entries.clone().all(|&from| {
+                    let start = values.read_at_end(counter.reg, from);
+                    let trips = counter.trips(values, ranges, start, (from, header));
+                    ranges.on(values, trips.most, (from, header)).most < MOST_TRIPS
+                })
+            });
         if !is_bounded {
             unproved.extend(latches.into_iter().map(|latch| (latch, header)));
         }

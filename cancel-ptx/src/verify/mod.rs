@@ -8,7 +8,8 @@ pub mod polls;
 
 use crate::Cause;
 use crate::analyse::calls::Calls;
-use crate::analyse::cuts::{Summaries, meetings};
+use crate::analyse::cuts::{Summaries, leaves_on_answer, meetings};
+use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::ir::{BarrierAction, Effect, Instruction, Mark, Unit};
 use crate::program::{Finding, Program, accept};
@@ -21,41 +22,60 @@ pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
     let summaries = Summaries::new(program, &calls);
     for at in calls.reached() {
         let function = &program.functions[at];
-        let mut unproved = |what, source| findings.push(Finding::new(Cause::Unproved(what), function, source));
+        let mut unproved =
+            |what, source| findings.push(Finding::new(Cause::Unproved(what), function, source));
         for unit in [Unit::Warp, Unit::Block] {
             for meeting in meetings(function, &calls.sites[at], &summaries, unit) {
                 let instruction = &function[meeting.block].code[0];
                 if meeting.is_unsafe {
-                    unproved("no thread passes a meeting that a cut thread missed", instruction.source);
+                    unproved(
+                        "no thread passes a meeting that a cut thread missed",
+                        instruction.source,
+                    );
                 }
-                if meeting.is_apart && matches!(instruction.effect(), Effect::Barrier(it) if it.is_aligned) {
+                if meeting.is_apart
+                    && matches!(instruction.effect(), Effect::Barrier(it) if it.is_aligned)
+                {
                     unproved("whole warps come to an aligned barrier", instruction.source);
                 }
             }
         }
-        let mut follows_stand_in = vec![false; function.len()];
+        let flow = Flow::new(function);
         for block in function.ids() {
             for instruction in &function[block].code {
                 match instruction.effect() {
                     Effect::Barrier(barrier) if barrier.count.is_some() && summaries.has_cuts => {
-                        if barrier.action != BarrierAction::Reduce || !follows_stand_in[block.index()] {
-                            unproved("no thread waits at a barrier for one that was cut", instruction.source);
+                        let mut before =
+                            std::iter::successors(Some(block), |&at| flow.dominator(at)).take(4);
+                        let is_met = |at| {
+                            matches!(
+                                leaves_on_answer(function, at),
+                                Some((Routine::CountedBarrier, _))
+                            )
+                        };
+                        if barrier.action != BarrierAction::Reduce || !before.any(is_met) {
+                            unproved(
+                                "no thread waits at a barrier for one that was cut",
+                                instruction.source,
+                            );
                         }
                     }
                     Effect::Mark(Mark::Launch | Mark::Poll | Mark::OnCut | Mark::Leave) => {
                         unproved("every mark was replaced", instruction.source);
-                    }
-                    Effect::SlowPath(Routine::CountedBarrier) => {
-                        function[block].end.successors().for_each(|to| follows_stand_in[to.index()] = true);
                     }
                     _ => {}
                 }
             }
         }
     }
-    let is_entry = |it: &Instruction| matches!(it.routine(), Some(Routine::EnterByWarp | Routine::EnterByBlock));
+    let is_entry =
+        |it: &Instruction| matches!(it.routine(), Some(Routine::Skip | Routine::BlockStarts));
     if !program.kernel().instructions().any(is_entry) {
-        findings.push(Finding::new(Cause::Unproved("it polls at its entry"), program.kernel(), None));
+        findings.push(Finding::new(
+            Cause::Unproved("it polls at its entry"),
+            program.kernel(),
+            None,
+        ));
     }
     findings.extend(crate::repair::beyond_repair(program, &calls, options));
     accept(findings)

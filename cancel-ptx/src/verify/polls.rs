@@ -2,7 +2,7 @@
 
 use cancel_device::control::Pace;
 
-use crate::analyse::flow::Flow;
+use crate::analyse::flow::{Flow, reach};
 use crate::ir::{BlockId, End, Function, Instruction, Operand, Reg};
 use crate::slow_path::Routine;
 
@@ -31,9 +31,12 @@ enum Skip {
 
 impl Polls {
     pub fn new(function: &Function, flow: &Flow) -> Self {
-        let calls_poll = |block: BlockId| function[block].code.iter().any(|it| it.routine().is_some_and(Routine::polls));
-        let mut polls = Vec::from_iter(function.ids().map(calls_poll));
-        let skips = Vec::from_iter(function.ids().filter_map(|block| Some((block, skip(function, block)?))));
+        let mut polls = heeded_polls(function, flow);
+        let skips = Vec::from_iter(
+            function
+                .ids()
+                .filter_map(|block| Some((block, skip(function, block)?))),
+        );
         // A branch polls if its other side does. Each kind leads to those that are passed before it.
         let pass = |polls: &mut Vec<bool>, wanted: &dyn Fn(Skip) -> bool| {
             for &(block, (_, otherwise)) in skips.iter().filter(|(_, (skip, _))| wanted(*skip)) {
@@ -43,21 +46,33 @@ impl Polls {
         pass(&mut polls, &|skip| skip == Skip::NoPoll);
         pass(&mut polls, &|skip| skip == Skip::Deadline);
         let follows_poll = Vec::from_iter(function.ids().map(|block| {
-            polls[block.index()] || flow.dominator(block).is_some_and(|before| polls[before.index()])
+            polls[block.index()]
+                || flow
+                    .dominator(block)
+                    .is_some_and(|before| polls[before.index()])
         }));
         let mut runs_once = vec![true; function.len()];
         for block in flow.cycles(|_| false).into_iter().flatten() {
             runs_once[block.index()] = false;
         }
         let mut is_refilled_early = vec![false; function.registers.len()];
-        for block in function.ids().filter(|it| !runs_once[it.index()] && !follows_poll[it.index()]) {
+        for block in function
+            .ids()
+            .filter(|it| !runs_once[it.index()] && !follows_poll[it.index()])
+        {
             refills(&function[block].code).for_each(|reg| is_refilled_early[reg.index()] = true);
         }
 
         pass(&mut polls, &|skip| skip == Skip::Countdown(Reg::FUEL));
         let mut in_loops = polls.clone();
-        pass(&mut in_loops, &|skip| matches!(skip, Skip::Countdown(counter) if !is_refilled_early[counter.index()]));
-        for block in function.ids().filter(|&block| function[block].depth.never_polls()) {
+        pass(
+            &mut in_loops,
+            &|skip| matches!(skip, Skip::Countdown(counter) if !is_refilled_early[counter.index()]),
+        );
+        for block in function
+            .ids()
+            .filter(|&block| function[block].depth.never_polls())
+        {
             (polls[block.index()], in_loops[block.index()]) = (false, false);
         }
         Self {
@@ -73,8 +88,12 @@ impl Polls {
     pub fn can_be_put_off(&self, function: &Function, is_recursive: bool) -> bool {
         function.ids().any(|block| {
             let runs_once = self.runs_once[block.index()];
+            let polls_here = function[block]
+                .code
+                .iter()
+                .any(|it| it.routine().is_some_and(Routine::polls));
             refills(&function[block].code).any(|reg| match reg {
-                Reg::DEADLINE => !(runs_once && function.header.is_kernel),
+                Reg::DEADLINE => !(polls_here || runs_once && function.header.is_kernel),
                 Reg::FUEL => !self.follows_poll[block.index()] && (is_recursive || !runs_once),
                 _ => false,
             })
@@ -82,16 +101,79 @@ impl Polls {
     }
 }
 
+/// For each block, whether it polls, and the answer goes into a branch to code that leaves.
+fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
+    let answer = |block: BlockId| {
+        let code = &function[block].code;
+        code.get(
+            code.iter()
+                .position(|it| it.routine().is_some_and(Routine::polls))?
+                + 1,
+        )?
+        .writes()
+        .next()
+    };
+    if !function.ids().any(|block| answer(block).is_some()) {
+        return vec![false; function.len()];
+    }
+    let leads_to = |wanted: &dyn Fn(&BlockId) -> bool| {
+        let mut leads = vec![false; function.len()];
+        reach(&mut leads, function.ids().filter(wanted), |at| {
+            flow.predecessors(at).iter().copied()
+        });
+        leads
+    };
+    let may_leave = leads_to(&|&block| {
+        function[block]
+            .code
+            .iter()
+            .any(|it| it.routine() == Some(Routine::Leave))
+    });
+    let may_return = leads_to(&|&block| function[block].end == End::Return);
+    let leaves = |to: BlockId| may_leave[to.index()] && !may_return[to.index()];
+    let mut writers = vec![Vec::new(); function.registers.len()];
+    for instruction in function.instructions() {
+        instruction
+            .writes()
+            .for_each(|reg| writers[reg.index()].push(instruction));
+    }
+    let branches = function
+        .ids()
+        .map(|block| &function[block].end)
+        .filter(|end| end.successors().any(leaves));
+    let mut pending = Vec::from_iter(branches.filter_map(End::chooser));
+    let mut is_heeded = vec![false; function.registers.len()];
+    while let Some(reg) = pending.pop() {
+        if !std::mem::replace(&mut is_heeded[reg.index()], true) {
+            pending.extend(writers[reg.index()].iter().flat_map(|it| it.registers()));
+        }
+    }
+    function
+        .ids()
+        .map(|block| answer(block).is_some_and(|reg| is_heeded[reg.index()]))
+        .collect()
+}
+
 /// The registers that the code sets, other than by counting down or from a parameter or result.
 fn refills(code: &[Instruction]) -> impl Iterator<Item = Reg> {
     let is_passed = |it: &Instruction| it.name() == "ld" && it.has("param");
-    code.iter().filter(move |it| decrement(it).is_none() && !is_passed(it)).flat_map(Instruction::writes)
+    code.iter()
+        .filter(move |it| decrement(it).is_none() && !is_passed(it))
+        .flat_map(Instruction::writes)
 }
 
 /// The register that the instruction lowers by a constant.
 fn decrement(instruction: &Instruction) -> Option<Reg> {
-    match (&*instruction.opcode, &instruction.operands[..], instruction.guard) {
-        ("add.s32", [Operand::Reg(to), Operand::Reg(from), Operand::Int(..0)], None) if to == from => Some(*to),
+    match (
+        &*instruction.opcode,
+        &instruction.operands[..],
+        instruction.guard,
+    ) {
+        ("add.s32", [Operand::Reg(to), Operand::Reg(from), Operand::Int(..0)], None)
+            if to == from =>
+        {
+            Some(*to)
+        }
         _ => None,
     }
 }
@@ -99,7 +181,10 @@ fn decrement(instruction: &Instruction) -> Option<Reg> {
 /// If the block ends in such a branch, its kind and the side that does not skip.
 fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
     use Operand::{Int, Name};
-    let End::Branch { predicate, if_true, .. } = function[block].end else {
+    let End::Branch {
+        predicate, if_true, ..
+    } = function[block].end
+    else {
         return None;
     };
     let (compare, before) = function[block].code.split_last()?;
@@ -112,13 +197,25 @@ fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
     let skip = match (&*compare.opcode, before) {
         ("setp.le.u32", _) if tested == Reg::NO_POLL => Skip::NoPoll,
         ("setp.gt.or.u32", [.., clock, subtract])
-            if is(clock, "mov.u32", &[tested.into(), Name("%clock".into())])
-                && is(subtract, "sub.s32", &[tested.into(), Reg::DEADLINE.into(), tested.into()])
-                && bound == Pace::HORIZON.into() =>
+            if is(
+                clock,
+                "mov.u32",
+                &[clock.operands.first()?.clone(), Name("%clock".into())],
+            ) && is(
+                subtract,
+                "sub.s32",
+                &[
+                    tested.into(),
+                    Reg::DEADLINE.into(),
+                    clock.operands[0].clone(),
+                ],
+            ) && bound == Pace::HORIZON.into() =>
         {
             Skip::Deadline
         }
-        ("setp.le.s32", [.., lower]) if decrement(lower) == Some(tested) && bound == 0 => Skip::Countdown(tested),
+        ("setp.le.s32", [.., lower]) if decrement(lower) == Some(tested) && bound == 0 => {
+            Skip::Countdown(tested)
+        }
         _ => return None,
     };
     (result == predicate && compare.guard.is_none()).then_some((skip, if_true))

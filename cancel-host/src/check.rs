@@ -1,8 +1,7 @@
-//! The check of a module, for users with no GPU at hand.
+//! What loading makes of a module, for users with no GPU at hand.
 
 use std::collections::BTreeMap;
 
-use super::entries;
 use crate::Result;
 
 /// What loading a module would make of its `#[cancellable]` kernels.
@@ -15,12 +14,7 @@ pub struct PtxReport {
 }
 
 /// A kernel that can be stopped safely.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Accepted {
-    /// Whether anything in it can poll after its entry.
-    pub polls: bool,
-}
+pub type Accepted = cancel_ptx::Kernel;
 
 impl PtxReport {
     /// The first refusal, if there is any.
@@ -32,7 +26,7 @@ impl PtxReport {
 }
 
 /// Checks every `#[cancellable]` kernel in a module as loading it would, with no GPU: for a build
-/// script or a test. It is an error in itself only if the text is not PTX.
+/// script or a test. It is an error in itself only if the module as a whole is at fault.
 ///
 /// ```no_run
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -43,13 +37,17 @@ impl PtxReport {
 /// # }
 /// ```
 pub fn check_ptx(ptx: &str) -> Result<PtxReport> {
-    let kernels = entries(ptx)?.into_iter().filter_map(|entry| {
-        let accepted = entry.signature?.map(|signature| Accepted {
-            polls: signature.polls,
-        });
-        Some((entry.name, accepted))
-    });
+    let kernels = cancel_ptx::finish(ptx)?.kernels().clone().into_iter();
     Ok(PtxReport {
-        kernels: kernels.collect(),
+        kernels: kernels
+            .map(|(name, kernel)| (name, kernel.map_err(Into::into)))
+            .collect(),
     })
+}
+
+/// The module with its polls, to assemble into a cubin. It is an error if any kernel is refused.
+pub fn finish_ptx(ptx: &str) -> Result<String> {
+    let finished = cancel_ptx::finish(ptx)?;
+    finished.require_all()?;
+    Ok(finished.ptx().into())
 }

@@ -1,0 +1,102 @@
+//! One job's ring, which is sent at most once.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use super::{Bell, Receipt, Table, Write};
+
+/// Its flags order nothing: each only decides who does something.
+pub struct Ring {
+    bell: Arc<Bell>,
+    signal_copy: Write,
+    is_wanted: AtomicBool,
+    /// The background thread has been asked to send it.
+    is_handed_over: AtomicBool,
+    /// Set by the thread that sends it: where it goes.
+    tables: OnceLock<Vec<Arc<Table>>>,
+    receipt: OnceLock<Receipt>,
+}
+
+impl Ring {
+    pub fn new(bell: Arc<Bell>, signal_copy: Write) -> Arc<Self> {
+        bell.doorbell.running_jobs.fetch_add(1, Relaxed);
+        Arc::new(Self {
+            bell,
+            signal_copy,
+            is_wanted: AtomicBool::new(false),
+            is_handed_over: AtomicBool::new(false),
+            tables: OnceLock::new(),
+            receipt: OnceLock::new(),
+        })
+    }
+
+    /// The job has stopped. Unless it `has_spinner`, which calls [`Self::send_if_wanted`], another
+    /// thread is woken. This never blocks.
+    pub fn want(self: &Arc<Self>, has_spinner: bool) {
+        self.count_as_stopped();
+        if !has_spinner {
+            self.hand_over();
+        }
+    }
+
+    fn count_as_stopped(&self) {
+        if !self.is_wanted.swap(true, Relaxed) {
+            self.bell.doorbell.running_jobs.fetch_sub(1, Relaxed);
+        }
+    }
+
+    fn hand_over(self: &Arc<Self>) {
+        if !self.is_handed_over.swap(true, Relaxed) {
+            let _ = self.bell.doorbell.ringer.send(Arc::downgrade(self));
+        }
+    }
+
+    /// For a thread that may block until the job has ended.
+    pub fn send_if_wanted(self: &Arc<Self>) {
+        if !self.is_wanted.load(Relaxed) || self.tables.get().is_some() {
+            return;
+        }
+        // A ring waits while another thread frees memory, and that waits for every kernel. So it
+        // could wait for a job that this very thread was to cancel next.
+        let doorbell = &self.bell.doorbell;
+        if doorbell.running_jobs.load(Relaxed) > 0 {
+            self.hand_over();
+        } else if self.claim() {
+            doorbell.send(std::slice::from_ref(self));
+        }
+    }
+
+    /// Whether this thread is the one to send it.
+    pub(super) fn claim(&self) -> bool {
+        let mut is_first = false;
+        self.tables.get_or_init(|| {
+            is_first = true;
+            self.bell.begin_ringing()
+        });
+        is_first
+    }
+
+    /// The signal's copy comes first, so that a thread which hears the bell finds it.
+    pub(super) fn writes(&self) -> impl Iterator<Item = Write> {
+        let words = self
+            .bell
+            .words(self.tables.get().map_or(&[], Vec::as_slice));
+        std::iter::once(self.signal_copy).chain(words.into_iter().map(|word| (word, u32::MAX)))
+    }
+
+    pub(super) fn note_sent(&self, receipt: Receipt) {
+        let _ = self.receipt.set(receipt);
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        self.count_as_stopped();
+        if let Some(tables) = self.tables.take() {
+            // A sending that failed may have been written in part. The first receipt has always arrived.
+            let receipt = self.receipt.get().copied().unwrap_or_default();
+            self.bell
+                .end_ringing(tables.into_iter().map(|table| (table, receipt)));
+        }
+    }
+}
