@@ -5,5 +5,4 @@ pub mod demo;
 pub mod lint;
 pub mod plot;
 pub mod ptx;
-pub mod shapes;
 pub mod test;

@@ -8,7 +8,6 @@ mod examples;
 mod gpu;
 mod nvptx;
 mod outside;
-mod ptxas;
 mod tools;
 mod workspace;
 
@@ -17,7 +16,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::commands::{bench, demo, lint, plot, ptx, shapes, test};
+use crate::commands::{bench, demo, lint, plot, ptx, test};
 use crate::workspace::Workspace;
 
 /// Builds, runs and checks the workspace.
@@ -42,8 +41,6 @@ enum Command {
     Cross,
     /// Try the crates from a project outside the checkout, as `test` does too
     Outside,
-    /// Check the registers and hot loops of the benchmark's kernels, as `test` does too
-    Shapes,
 }
 
 impl Command {
@@ -58,7 +55,6 @@ impl Command {
             Self::Lint => lint::run(&workspace),
             Self::Cross => cross::check(&workspace),
             Self::Outside => outside::check(&workspace),
-            Self::Shapes => shapes::run(&workspace),
         }
     }
 }

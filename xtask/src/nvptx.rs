@@ -12,7 +12,7 @@ use crate::tools::Rust;
 use crate::workspace::Workspace;
 
 /// The oldest architecture that the PTX runs on.
-pub const OLDEST_SM: u32 = 75;
+const OLDEST_SM: u32 = 75;
 /// PTX ISA 7.0, which has all of sm_75's `mma` shapes.
 const PTX_ISA: &str = "ptx70";
 
@@ -21,15 +21,15 @@ pub struct DeviceCrate {
     file: &'static str,
 }
 
-pub const EXAMPLES: DeviceCrate = DeviceCrate {
+const EXAMPLES: DeviceCrate = DeviceCrate {
     package: "example-kernels",
     file: "examples.ptx",
 };
-pub const TESTS: DeviceCrate = DeviceCrate {
+const TESTS: DeviceCrate = DeviceCrate {
     package: "test-kernels",
     file: "tests.ptx",
 };
-pub const BENCH: DeviceCrate = DeviceCrate {
+const BENCH: DeviceCrate = DeviceCrate {
     package: "bench-kernels",
     file: "bench.ptx",
 };

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, TempDir};
 
+use crate::nvptx;
 use crate::tools::Rust;
 use crate::workspace::{LIBRARIES, Workspace, select};
-use crate::{nvptx, ptxas};
 
 const FILES: [&str; 4] = [
     "Cargo.toml",
@@ -98,11 +98,15 @@ impl<'a> Project<'a> {
     }
 
     fn run(&self) -> Result<()> {
-        let [kernels, ptx] =
-            ["kernels/Cargo.toml", "kernels.ptx"].map(|file| self.dir.path().join(file));
+        let [kernels, ptx, finished] = ["kernels/Cargo.toml", "kernels.ptx", "finished.ptx"]
+            .map(|file| self.dir.path().join(file));
         nvptx::compile_at(self.workspace, &kernels, &ptx)?;
-        ptxas::assemble(self.workspace, &ptx, &[nvptx::OLDEST_SM, 90])?;
-        Ok(self.cargo("run")?.arg("--").arg(ptx).run()?)
+        self.cargo("run")?.arg("--").args([&ptx, &finished]).run()?;
+        let ptxas = self.workspace.command(self.workspace.tools.ptxas()?);
+        Ok(ptxas
+            .args(["--gpu-name=sm_90", "--output-file=/dev/null"])
+            .arg(finished)
+            .run()?)
     }
 
     /// With all features, in the environment of docs.rs.

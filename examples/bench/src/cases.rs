@@ -38,8 +38,6 @@ const fn held_out(name: &'static str) -> Case {
     }
 }
 
-pub const REGISTER_LIMIT: &str = "register_limit";
-
 pub const ALL: &[Case] = &[
     basic("arithmetic"),
     basic("stream_sum"),
@@ -68,8 +66,23 @@ pub const ALL: &[Case] = &[
     case("turns_costly"),
     Case {
         threads: 1024,
-        ..case(REGISTER_LIMIT)
+        ..case("register_limit")
     },
+    case("long_rows"),
+    case("plain_function"),
+    case("not_inlined"),
+    case("closure"),
+    case("iterator_chain"),
+    case("in_macro"),
+    case("core_sort"),
+    case("other_crate"),
+    case("recursion"),
+    case("backtracking"),
+    case("dyn_call"),
+    case("function_pointer"),
+    case("interpreter"),
+    case("jump_table"),
+    case("irreducible"),
     Case {
         floats: true,
         ..held_out("n_body")

@@ -24,7 +24,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(ptx: &str) -> Result<Self> {
+    pub fn open(ptx: &str, cubin: Option<Vec<u8>>) -> Result<Self> {
         let device = Device::first()?;
         let gpu = Self {
             words: DeviceBuffer::zeroed(WORDS)?,
@@ -34,7 +34,10 @@ impl Gpu {
             one: LockedBuffer::new(&1, 1)?,
             side: device.stream()?,
             stream: device.stream()?,
-            module: Module::from_ptx(ptx, &[])?,
+            module: match cubin {
+                Some(cubin) => Module::from_cubin(cubin, ptx, &[])?,
+                None => Module::from_ptx(ptx, &[])?,
+            },
             multiprocessors: cust::device::Device::get_device(0)?
                 .get_attribute(DeviceAttribute::MultiprocessorCount)?
                 as u32,

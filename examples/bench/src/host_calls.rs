@@ -1,16 +1,15 @@
-//! What the host's calls cost, and the stop time through each way of waiting.
+//! What the host's calls cost.
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use cancel_host::{CancellationToken, Graph, Job, Outcome, launch};
+use anyhow::Result;
+use cancel_host::{Job, launch};
 use cudarc::driver::{CudaContext, LaunchConfig};
-use cust::memory::LockedBuffer;
 
 use crate::Options;
-use crate::gpu::{Gpu, on_data};
+use crate::gpu::Gpu;
 use crate::results::Results;
-use crate::timing::{Stops, WINDOW, interleaved, micros, pause};
+use crate::timing::{interleaved, micros};
 
 /// Launches in a row: few enough that the driver's queue never fills.
 const BATCH: u32 = 100;
@@ -56,7 +55,7 @@ pub fn measure(gpu: &Gpu, ptx: &str, options: &Options, results: &mut Results) -
         &|job| Ok(unsafe { launch!(job, ours<<<1, 32, 0>>>()) }?),
         results,
     )?;
-    stops(gpu, options, results)
+    crate::ways_to_stop::measure(gpu, &module, &stream, options, results)
 }
 
 /// An empty kernel through a library's own calls, and through a job.
@@ -109,74 +108,5 @@ fn compare<'s>(
         round_trips[1],
         "us",
     );
-    Ok(())
-}
-
-fn stops(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
-    let (stream, kernel) = (&gpu.stream, gpu.module.kernel("arithmetic_default")?);
-    let blocks = kernel.full_grid(256, 0)?;
-    let start = |job: &Job| on_data!(gpu, launch!(job, kernel<<<blocks, 256, 0>>>), (1u32 << 24));
-    let graph = Graph::capture(stream, start)?;
-    let mut report = |name: &str, stops: Stops| {
-        results.figure(format!("stop {name}, p50"), stops.p50, "us");
-        results.figure(format!("stop {name}, p99"), stops.p99, "us");
-    };
-
-    // The waiter is asleep already when another thread cancels.
-    let awaited = Stops::over(options.cancels, |random| {
-        let token = CancellationToken::new();
-        let job = Job::new(stream)?.cancel_on(&token);
-        start(&job)?;
-        std::thread::scope(|scope| {
-            let canceller = scope.spawn(|| {
-                pause(random, WINDOW);
-                let signalled = Instant::now();
-                token.cancel();
-                signalled
-            });
-            futures_lite::future::block_on(job.into_future())?;
-            let ended = Instant::now();
-            Ok((ended - canceller.join().expect("it cannot panic")).as_secs_f64() * 1e6)
-        })
-    })?;
-    report("through await", awaited);
-
-    let replayed = Stops::over(options.cancels, |random| {
-        let job = Job::new(stream)?;
-        // SAFETY: the module and the buffers outlive the graph.
-        unsafe { job.replay(&graph)? };
-        pause(random, WINDOW);
-        let signalled = Instant::now();
-        job.cancel();
-        ensure!(
-            matches!(job.wait()?, Outcome::Cancelled(_)),
-            "the replay was not cut"
-        );
-        Ok(micros(signalled))
-    })?;
-    report("through a graph", replayed);
-
-    let finds = gpu.module.kernel("finds")?;
-    let mut found = LockedBuffer::new(&0u32, 1)?;
-    let word = found.as_mut_ptr();
-    let finished = Stops::over(options.cancels, |random| {
-        let job = Job::<u32>::new(stream)?;
-        // SAFETY: pinned memory has one address on the host and the GPU, and the job ends here.
-        unsafe {
-            word.write_volatile(0);
-            launch!(job, finds<<<blocks, 256, 0>>>(random.u32(4000..12000), word.addr()))?;
-            let launched = Instant::now();
-            while word.read_volatile() == 0 {
-                ensure!(launched.elapsed().as_secs() < 5, "nothing was found");
-            }
-        }
-        let seen = Instant::now();
-        ensure!(
-            matches!(job.wait()?, Outcome::Found(_)),
-            "the job did not finish"
-        );
-        Ok(micros(seen))
-    })?;
-    report("by finish!, from when the host sees the find", finished);
     Ok(())
 }

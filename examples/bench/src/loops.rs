@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::Options;
 use crate::cases::Case;
 use crate::gpu::{Gpu, WORDS};
-use crate::method::{Code, Grid, Method};
+use crate::method::{Code, Grid, Method, Settings};
 use crate::results::{Results, Row};
 use crate::timing::{Stops, WINDOW, calibrate, interleaved, micros, percent_over};
 
@@ -49,13 +49,22 @@ impl<'g> Methods<'g> {
     }
 
     fn ours(&self, name: &str, interval: Option<Duration>) -> Result<Method<'g>> {
-        Ok(self.method(
+        self.with_settings(
             name,
-            Code::Ours(
-                self.gpu.module.kernel(&format!("{}_{name}", self.kernel))?,
+            name,
+            Settings {
                 interval,
-            ),
-        ))
+                doorbell: true,
+            },
+        )
+    }
+
+    fn with_settings(&self, name: &str, suffix: &str, settings: Settings) -> Result<Method<'g>> {
+        let kernel = self
+            .gpu
+            .module
+            .kernel(&format!("{}_{suffix}", self.kernel))?;
+        Ok(self.method(name, Code::Ours(kernel, settings)))
     }
 
     fn every_iteration(&self) -> Result<[Method<'g>; 2]> {
@@ -174,6 +183,11 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
         let mut slow = Vec::new();
         if !options.no_baselines {
             methods.push(build.ours("block", options.interval())?);
+            let settings = Settings {
+                interval: options.interval(),
+                doorbell: false,
+            };
+            methods.push(build.with_settings("no-doorbell", "default", settings)?);
             if case.baselines {
                 methods.push(build.hand_tuned(long)?);
                 slow.push(build.plain()?);
@@ -202,16 +216,16 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
     Ok(())
 }
 
-/// What the poll interval trades.
+/// What the poll interval trades where the doorbell does not ring.
 pub fn curve(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
     for (kernel, build) in Methods::at_both_occupancies(gpu, &crate::cases::ALL[0])? {
         let mut methods = vec![build.plain()?];
-        for us in [2, 4, 8, 16, 32, 64, 128] {
-            let method = build.ours("default", Some(Duration::from_micros(us)))?;
-            methods.push(Method {
-                name: format!("interval-{us}us"),
-                ..method
-            });
+        for us in [2, 4, 8, 16, 32, 64, 128, 256] {
+            let settings = Settings {
+                interval: Some(Duration::from_micros(us)),
+                doorbell: false,
+            };
+            methods.push(build.with_settings(&format!("interval-{us}us"), "default", settings)?);
         }
         let long = calibrate(f64::from(options.run_ms) * 1000.0, |n| methods[0].time(n))?;
         let rows = rows(&kernel, &methods, [long, long], options.cancels, WINDOW)?;

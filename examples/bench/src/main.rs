@@ -1,5 +1,6 @@
 //! Measures what cancellation costs and how fast it stops, beside its baselines in one run.
 
+mod blocked_rings;
 mod cases;
 mod features;
 mod gpu;
@@ -8,6 +9,7 @@ mod loops;
 mod method;
 mod results;
 mod timing;
+mod ways_to_stop;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,7 +28,10 @@ pub struct Options {
     /// Use this PTX of the benchmark's kernels, from either backend, instead of the built-in one
     #[arg(long, value_name = "FILE")]
     ptx: Option<PathBuf>,
-    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `features`
+    /// Load this cubin, which was assembled from that PTX once it was finished
+    #[arg(long, value_name = "FILE")]
+    cubin: Option<PathBuf>,
+    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Leave out every method but `plain` and `default`
@@ -62,7 +67,9 @@ impl Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let parts = ["tuning", "held-out", "wide", "curve", "host", "features"];
+    let parts = [
+        "tuning", "held-out", "wide", "curve", "host", "blocked", "features",
+    ];
     for name in &options.only {
         let known =
             parts.contains(&name.as_str()) || cases::ALL.iter().any(|case| case.name == name);
@@ -73,7 +80,10 @@ fn main() -> Result<()> {
             .with_context(|| format!("cannot read {}", path.display()))?,
         None => rig::ptx(rig::Kernels::Bench)?.into_owned(),
     };
-    let gpu = gpu::Gpu::open(&ptx)?;
+    let read = |path: &PathBuf| {
+        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let gpu = gpu::Gpu::open(&ptx, options.cubin.as_ref().map(read).transpose()?)?;
     let to_stdout = options
         .json
         .as_ref()
@@ -93,6 +103,9 @@ fn main() -> Result<()> {
     }
     if options.wants(&["host"]) {
         host_calls::measure(&gpu, &ptx, &options, &mut results)?;
+    }
+    if options.wants(&["blocked"]) {
+        blocked_rings::measure(&gpu, &options, &mut results)?;
     }
     if options.wants(&["features"]) {
         features::measure(&gpu, &mut results)?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cancel_host::{CancellationToken, Job, Outcome};
 use cudarc::driver::sys;
 use cust::event::{Event, EventFlags};
@@ -24,7 +24,15 @@ pub enum Code<'g> {
     Copied(Function<'g>),
     /// Polls that flag once in so many iterations, and `cuStreamWriteValue32` sets it.
     Strips(Function<'g>, u32),
-    Ours(Kernel<'g>, Option<Duration>),
+    Ours(Kernel<'g>, Settings),
+}
+
+/// A job's settings.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// `None` for the library's default.
+    pub interval: Option<Duration>,
+    pub doorbell: bool,
 }
 
 pub struct Method<'g> {
@@ -37,24 +45,15 @@ pub struct Method<'g> {
 impl<'g> Method<'g> {
     /// Its registers, its bytes of local memory, and how many of its blocks fit on an SM.
     pub fn footprint(&self) -> Result<[u32; 3]> {
-        let Grid { blocks, threads } = self.grid;
-        Ok(match &self.code {
-            Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => [
-                function.get_attribute(FunctionAttribute::NumRegisters)? as u32,
-                function.get_attribute(FunctionAttribute::LocalSizeBytes)? as u32,
-                function.max_active_blocks_per_multiprocessor(threads.into(), 0)?,
-            ],
-            Code::Ours(kernel, _) => {
-                let used = kernel
-                    .footprint(blocks, threads)?
-                    .context("a GPU kernel has a footprint")?;
-                [
-                    used.registers,
-                    used.local_bytes,
-                    used.resident_blocks / self.gpu.multiprocessors,
-                ]
-            }
-        })
+        let function = match &self.code {
+            Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => function,
+            Code::Ours(kernel, _) => kernel.native(),
+        };
+        Ok([
+            function.get_attribute(FunctionAttribute::NumRegisters)? as u32,
+            function.get_attribute(FunctionAttribute::LocalSizeBytes)? as u32,
+            function.max_active_blocks_per_multiprocessor(self.grid.threads.into(), 0)?,
+        ])
     }
 
     /// Queues a launch. One of ours gives its job, which `token` cancels.
@@ -76,9 +75,12 @@ impl<'g> Method<'g> {
             Code::Plain(f) => on_data!(gpu, cust::launch!(f<<<blocks, threads, 0, stream>>>), (n))?,
             Code::Copied(f) => by_hand(f, 0)?,
             Code::Strips(f, strip) => by_hand(f, *strip)?,
-            Code::Ours(kernel, interval) => {
-                let job = Job::new(stream)?.cancel_on(token);
-                let job = interval
+            Code::Ours(kernel, settings) => {
+                let job = Job::new(stream)?
+                    .cancel_on(token)
+                    .doorbell(settings.doorbell);
+                let job = settings
+                    .interval
                     .iter()
                     .try_fold(job, |job, &interval| job.poll_interval(interval))?;
                 on_data!(

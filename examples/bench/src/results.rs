@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cases::REGISTER_LIMIT;
+use crate::timing::Stops;
 
 #[derive(Serialize)]
 pub struct Results {
@@ -111,12 +111,16 @@ impl Results {
         });
     }
 
+    pub fn stops(&mut self, how: &str, stops: Stops) {
+        self.figure(format!("stop {how}, p50"), stops.p50, "us");
+        self.figure(format!("stop {how}, p99"), stops.p99, "us");
+    }
+
     /// The mean and the worst cost of `default` over the loop kernels. A gain counts as 0.
     pub fn summarize(&mut self) {
         for (held_out, group) in [(false, "tuning kernels"), (true, "held-out kernels")] {
             let counts = |row: &&Row| {
-                let is_loop = row.added_us.is_some() && !row.kernel.starts_with(REGISTER_LIMIT);
-                row.method == "default" && row.held_out == held_out && is_loop
+                row.method == "default" && row.held_out == held_out && row.added_us.is_some()
             };
             let costs: Vec<_> = self
                 .rows

@@ -107,6 +107,18 @@ pub unsafe fn host_all_finish_large(salt: u32) {
     finish!(signed::<1024>(thread::index_1d(), salt));
 }
 
+/// The first thread finishes after its `work`. Copying the value takes long enough to meet a cancel.
+#[cancellable(result = [u32; 1024])]
+#[kernel]
+pub unsafe fn host_finish_large_after(work: u32, value: *const [u32; 1024], state: *mut u32) {
+    let mut mixed = 0;
+    for i in 0..work {
+        mixed = mix(mixed, i);
+    }
+    unsafe { state.write_volatile(mixed) };
+    finish!(unsafe { *value });
+}
+
 #[cancellable]
 #[kernel]
 pub unsafe fn host_bare_finish() {
@@ -193,7 +205,7 @@ impl Crowd {
     }
 }
 
-/// Needs a few more registers than a block of 1024 threads has.
+/// Without its polls, it needs nearly all the registers that a block of 1024 threads has.
 #[cancellable]
 #[kernel]
 pub unsafe fn host_crowded(rounds: u32, out: *mut u32) {

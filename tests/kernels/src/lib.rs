@@ -15,5 +15,6 @@
 use kernel_prelude as _;
 
 pub mod cooperation;
+pub mod cutting;
 pub mod host;
 pub mod resume;

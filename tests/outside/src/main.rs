@@ -1,11 +1,11 @@
-//! Runs the kernel on the CPU executor, and checks the PTX file that the argument names.
+//! Runs the kernel on the CPU executor, and finishes the first PTX file into the second.
 
 use std::error::Error;
 use std::time::Duration;
 use std::{env, fs};
 
 use cancel_host::cpu::{Module, Stream};
-use cancel_host::{Job, Outcome, check_ptx, launch};
+use cancel_host::{Job, Outcome, check_ptx, finish_ptx, launch};
 use outside_kernels as _;
 
 const MODULUS: u32 = 10_007;
@@ -26,9 +26,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let stopped = square_root(MODULUS - 1, Duration::from_millis(50))?;
     assert!(matches!(stopped, Outcome::Cancelled(_)), "{stopped:?}");
 
-    let path = env::args_os().nth(1).ok_or("name the PTX file")?;
-    let report = check_ptx(&fs::read_to_string(path)?)?;
-    assert!(report.kernels["square_root"].clone()?.polls);
+    let path = |at| env::args_os().nth(at).ok_or("name two PTX files");
+    let ptx = fs::read_to_string(path(1)?)?;
+    assert!(check_ptx(&ptx)?.kernels["square_root"].clone()?.polls);
+    fs::write(path(2)?, finish_ptx(&ptx)?)?;
 
     println!("{found:?}, then {stopped:?}; the PTX is accepted");
     Ok(())

@@ -101,21 +101,3 @@ fn cancels_at_random_moments_make_nothing_up() -> Result<()> {
     let bench = Bench::open()?;
     shapes::each(shapes::all(), |shape| cancel_often(&bench, shape))
 }
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs a GPU"]
-fn a_loaded_module_refuses_each_hidden_collective_without_its_meet() -> Result<()> {
-    let bench = Bench::open()?;
-    shapes::each(shapes::hidden(), |shape| {
-        let refusal = bench
-            .module
-            .kernel(&format!("{}_refused", shape.kernel))
-            .err();
-        ensure!(
-            matches!(refusal, Some(cancel_host::Error::HiddenCollective { .. })),
-            "{refusal:?}"
-        );
-        Ok(())
-    })
-}

@@ -58,7 +58,7 @@ fn threads_that_wait_at_different_meetings_are_a_deadlock() {
 
 #[cancellable]
 #[kernel]
-unsafe fn finishes_before_plain_barrier(_: *mut u32) {
+unsafe fn finishes_before_plain_barrier(passed: *mut u32) {
     fn plain_barrier() {
         thread::sync_threads();
     }
@@ -66,13 +66,15 @@ unsafe fn finishes_before_plain_barrier(_: *mut u32) {
         finish!();
     }
     plain_barrier();
+    unsafe { atomic_add(passed.add(thread::block_idx_x() as usize), 1) };
 }
 
 #[test]
-fn a_barrier_that_a_cut_thread_missed_is_reported_with_its_block() {
+fn no_thread_passes_a_plain_functions_barrier_that_a_cut_thread_missed() -> Result<()> {
     let one_by_one = settings(|settings| settings.resident_blocks = 1);
-    let fault = run_with(one_by_one, "finishes_before_plain_barrier", 2, 40).err();
-    assert_eq!(fault, Some(Fault::MissedBarrier(1).into()));
+    let (outcome, passed) = run_with(one_by_one, "finishes_before_plain_barrier", 2, 40)?;
+    assert_eq!((outcome, &passed[..2]), (Outcome::Found(()), &[40, 0][..]));
+    Ok(())
 }
 
 #[cancellable]

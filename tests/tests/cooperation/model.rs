@@ -165,6 +165,46 @@ impl Block {
         });
     }
 
+    #[cfg(feature = "gpu")]
+    pub fn reverse_rows(&mut self) {
+        self.alone();
+        self.absorb(|block, thread| block.of(thread ^ 28));
+    }
+
+    #[cfg(feature = "gpu")]
+    pub fn trade_in_two_warps(&mut self) {
+        self.step(|block, thread| {
+            u32::from(thread < 64) * trips(block.work, block.number, thread, 1)
+        });
+        for _ in 0..passes(self.work) {
+            self.absorb_if(|thread| (thread < 64).then_some(thread ^ 32));
+        }
+        self.absorb(|block, thread| block.of(thread % 64));
+    }
+
+    #[cfg(feature = "gpu")]
+    pub fn hand_over(&mut self) {
+        self.alone();
+        self.absorb_if(|thread| thread.checked_sub(64));
+    }
+
+    /// Only the threads that have a `source` absorb its value.
+    #[cfg(feature = "gpu")]
+    fn absorb_if(&mut self, source: impl Fn(u32) -> Option<u32>) {
+        self.update(|block, thread| match source(thread) {
+            Some(source) => Some(mix(block.of(thread)?).wrapping_add(block.of(source)?)),
+            None => block.of(thread),
+        });
+    }
+
+    pub fn count_up(&mut self) {
+        self.update(|block, thread| {
+            Some((0..block.work).fold(block.of(thread)?, |sum, r| {
+                sum.wrapping_mul(31).wrapping_add(r)
+            }))
+        });
+    }
+
     pub fn relay(&mut self) {
         self.alone();
         let first = self.live.start as usize;

@@ -101,6 +101,15 @@ fn barriers() -> Vec<Shape> {
             .once(),
         Shape::new("tree_after_loop", Block::sum).odd().once(),
         Shape::new("barrier_votes", Block::barrier_votes).live(0..ODD),
+        Shape::new("barrier_after_branch", Block::count_up).once(),
+        Shape::new("helper_with_stored_handle", Block::exchange).odd(),
+        Shape::new("helper_that_never_polls", Block::exchange),
+        #[cfg(feature = "gpu")]
+        Shape::new("partial_barrier", Block::trade_in_two_warps)
+            .block((96, 1, 1))
+            .once(),
+        #[cfg(feature = "gpu")]
+        Shape::new("producers_and_consumers", Block::hand_over),
         Shape::new("generic_helper", Block::exchange).odd(),
         Shape::new("helper_out_of_line", Block::exchange)
             .odd()
@@ -129,6 +138,8 @@ fn warps() -> Vec<Shape> {
         Shape::new("assembly_shuffle", Block::swap),
         #[cfg(feature = "gpu")]
         Shape::new("assembly_mma", Block::mma),
+        #[cfg(feature = "gpu")]
+        Shape::new("assembly_ldmatrix", Block::reverse_rows),
     ]
 }
 
@@ -143,12 +154,11 @@ fn verdicts_and_waits() -> Vec<Shape> {
     ]
 }
 
-/// Each has a twin without its `meet!`, whose name ends in `_refused`.
-pub fn hidden() -> Vec<Shape> {
+fn plain_functions() -> Vec<Shape> {
     vec![
-        Shape::new("hidden_barrier", Block::exchange).odd(),
-        Shape::new("hidden_shuffle", Block::swap),
-        Shape::new("hidden_half_shuffle", Block::swap).variant(),
+        Shape::new("barrier_inlined", Block::exchange).odd(),
+        Shape::new("shuffle_inlined", Block::swap),
+        Shape::new("half_shuffle_inlined", Block::swap).variant(),
         Shape::new("barrier_out_of_line", Block::exchange)
             .odd()
             .variant(),
@@ -157,6 +167,8 @@ pub fn hidden() -> Vec<Shape> {
             .odd()
             .variant(),
         Shape::new("shuffle_by_pointer", Block::swap).variant(),
+        Shape::new("barrier_without_polls", Block::exchange).odd(),
+        Shape::new("shuffle_without_polls", Block::swap).variant(),
         Shape::new("barrier_after_finish", exchange_until_lost)
             .odd()
             .ends(End::Finishes)
@@ -165,7 +177,7 @@ pub fn hidden() -> Vec<Shape> {
             .ends(End::Finishes)
             .variant(),
         #[cfg(feature = "gpu")]
-        Shape::new("hidden_mma", Block::mma),
+        Shape::new("mma_inlined", Block::mma),
         #[cfg(feature = "gpu")]
         Shape::new("mma_out_of_line", Block::mma).variant(),
         #[cfg(feature = "gpu")]
@@ -204,7 +216,7 @@ pub fn all() -> Vec<Shape> {
         block_option(),
         warps(),
         verdicts_and_waits(),
-        hidden(),
+        plain_functions(),
     ]
     .concat()
 }

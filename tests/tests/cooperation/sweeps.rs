@@ -1,15 +1,15 @@
 //! Stops each shape at every one of its polls, on the CPU executor.
 
 use anyhow::{Result, ensure};
-use cancel_host::cpu::{self, Fault, Module, Settings, Stream};
+use cancel_host::cpu::{self, Module, Settings, Stream};
 use cancel_host::{Error, Job};
 
 use crate::shapes::{self, Shape};
 use crate::trial::{Reach, Size, Trial};
 
 /// Returns how many launches were cut midway.
-fn sweep(shape: &Shape, kernel: &str, seed: u64, size: Size) -> Result<usize> {
-    let kernel = Module::new().kernel(kernel)?;
+fn sweep(shape: &Shape, seed: u64, size: Size) -> Result<usize> {
+    let kernel = Module::new().kernel(shape.kernel)?;
     let mut trial = Trial::new(shape, &kernel, size)?;
     let settings = Settings {
         seed,
@@ -52,26 +52,13 @@ const SIZES: [Size; 3] = [
 fn a_stop_at_any_poll_makes_nothing_up() -> Result<()> {
     shapes::each(shapes::all(), |shape| {
         (0..).zip(SIZES).try_for_each(|(seed, size)| {
-            let midway = sweep(shape, shape.kernel, seed, size)?;
+            let midway = sweep(shape, seed, size)?;
             ensure!(
                 midway >= shape.live.len(),
                 "only {midway} launches were cut midway"
             );
             Ok(())
         })
-    })
-}
-
-#[test]
-fn a_sweep_finds_each_hidden_collective_without_its_meet() -> Result<()> {
-    shapes::each(shapes::hidden(), |shape| {
-        let swept = sweep(shape, &format!("{}_refused", shape.kernel), 0, SIZES[0]);
-        let error = swept.err().and_then(|error| error.downcast().ok());
-        ensure!(
-            error == Some(Error::Executor(Fault::MissedBarrier(0))),
-            "{error:?}"
-        );
-        Ok(())
     })
 }
 

@@ -7,7 +7,7 @@ use cancel_device::Pod;
 use cancel_host::{Cause, Job, Outcome, launch};
 use cancel_tests::kernels::host::signed;
 use cancel_tests::{Bench, rounds, spin_for};
-use rig::sized;
+use rig::{DeviceBuffer, sized};
 
 use crate::common::*;
 
@@ -104,6 +104,39 @@ fn all_threads_finishing_at_once_give_one_whole_64_byte_value() -> Result<()> {
 #[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
 fn result_of_4_kib_arrives_whole() -> Result<()> {
     all_finish_at_once::<1024>("host_all_finish_large", rounds(50, 10), 4, sized(64, 4))
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn result_of_4_kib_that_races_a_cancel_is_whole_or_absent() -> Result<()> {
+    let bench = Bench::open()?;
+    let kernel = bench.module.kernel("host_finish_large_after")?;
+    let values = [1, 2].map(|salt| signed::<1024>(salt, salt));
+    let (sources, state) = (
+        DeviceBuffer::from_slice(values.as_flattened())?,
+        DeviceBuffer::from_slice(&[0u32])?,
+    );
+    let (mut random, mut found) = (fastrand::Rng::with_seed(1), 0);
+    for round in 0..rounds(5000, 300) as usize {
+        let job =
+            Job::<[u32; 1024]>::new(&bench.stream)?.poll_interval(Duration::from_micros(1))?;
+        let (work, source) = (
+            random.u32(..sized(2000, 200)),
+            sources.as_device_ptr().wrapping_add(round % 2 * 1024),
+        );
+        unsafe { launch!(job, kernel<<<1, 1, 0>>>(work, source, state.as_device_ptr()))? };
+        spin_for(Duration::from_micros(random.u64(..sized(60, 600))));
+        job.cancel();
+        match job.wait()? {
+            Outcome::Found(value) => {
+                assert_eq!(value, values[round % 2]);
+                found += 1;
+            }
+            outcome => assert_eq!(cause(Ok(outcome)), Cause::Requested),
+        }
+    }
+    assert!(found > 0);
+    Ok(())
 }
 
 #[test]

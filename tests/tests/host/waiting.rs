@@ -36,7 +36,7 @@ fn wait_with_a_limit_tells_of_an_unheeded_cancel_and_keeps_the_job() -> Result<(
             cancelled: Some(Cause::Requested)
         })
     );
-    assert_error_says(after, "does not poll");
+    assert_error_says(after, "exempt from polling");
     assert_eq!(job.wait_timeout(Duration::MAX)?, Outcome::Completed);
     Ok(())
 }

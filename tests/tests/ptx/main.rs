@@ -1,13 +1,14 @@
-//! The PTX check on what a compiler wrote for the test kernels, with no GPU.
+//! What becomes of the PTX that a compiler wrote for this repository's kernels, with no GPU.
 //!
 //! It reads the PTX in the folder that `CANCEL_PTX_OVERRIDE` or else `CANCEL_PTX_DIR` names.
 
-use std::collections::BTreeMap;
+mod ptxas;
+
 use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use cancel_host::{Accepted, Error, check_ptx};
+use cancel_host::{check_ptx, finish_ptx};
 
 fn read(file: &str) -> Result<String> {
     let folder = env::var_os("CANCEL_PTX_OVERRIDE").or(env::var_os("CANCEL_PTX_DIR"));
@@ -16,75 +17,58 @@ fn read(file: &str) -> Result<String> {
     fs::read_to_string(&path).with_context(|| format!("reading {}", path.display()))
 }
 
-fn kernels() -> Result<BTreeMap<String, cancel_host::Result<Accepted>>> {
-    Ok(check_ptx(&read("tests.ptx")?)?.kernels)
-}
-
-/// The host passes a pointer and a length. The third parameter is the attribute's own.
 #[test]
 fn a_slice_is_two_parameters_from_either_backend() -> Result<()> {
-    let ptx = read("examples.ptx")?;
-    let entry = ".entry add_scores__cancellable(";
-    let (_, rest) = ptx.split_once(entry).context("no kernel")?;
-    let (parameters, _) = rest.split_once(')').context("no end")?;
-    assert_eq!(parameters.matches(".param ").count(), 3, "{parameters}");
+    let kernels = check_ptx(&read("examples.ptx")?)?.kernels;
+    assert_eq!(kernels["add_scores"].clone()?.params, [8, 8]);
     Ok(())
 }
 
 #[test]
-fn every_safe_kernel_is_accepted() -> Result<()> {
-    let mut safe = kernels()?;
-    safe.retain(|name, _| !name.ends_with("_refused"));
-    let refusals = Vec::from_iter(safe.values().filter_map(|kernel| kernel.as_ref().err()));
-    assert!(refusals.is_empty(), "{refusals:#?}");
-    for name in ["ring", "block_sum", "helper_out_of_line", "assembly_mma"] {
-        assert!(safe[name].clone()?.polls, "{name}");
-    }
-    Ok(())
-}
-
-#[test]
-fn a_hidden_collective_is_refused_with_the_fix_that_its_accepted_twin_has() -> Result<()> {
-    let kernels = kernels()?;
-    for (kind, opcode, meet) in [
-        ("barrier", "bar", "meet!(block)"),
-        ("shuffle", "shfl.sync", "meet!(warp)"),
-        ("mma", "mma.sync", "meet!(warp)"),
+fn a_kernel_polls_exactly_if_it_has_long_code_that_is_not_exempt() -> Result<()> {
+    let kernels = check_ptx(&read("tests.ptx")?)?.kernels;
+    for name in [
+        "ring",
+        "helper_out_of_line",
+        "in_plain_function",
+        "in_iterator_chain",
+        "in_recursion",
+        "in_dyn_call",
+        "in_sort",
     ] {
-        for place in [
-            "hidden_*",
-            "*_after_finish",
-            "*_out_of_line",
-            "*_by_pointer",
-        ] {
-            let name = place.replace('*', kind);
-            assert!(kernels[&name].is_ok(), "{:?}", kernels[&name]);
-            match &kernels[&format!("{name}_refused")] {
-                Err(Error::HiddenCollective {
-                    instruction, fix, ..
-                }) => {
-                    assert!(fix.contains(meet), "{name}: {fix}");
-                    // A pointer may name any function with the same number of parameters.
-                    assert!(
-                        instruction.starts_with(opcode) || place == "*_by_pointer",
-                        "{name}: {instruction}"
-                    );
-                }
-                verdict => panic!("{name}_refused: {verdict:?}"),
-            }
-        }
+        assert!(kernels[name].clone()?.polls, "{name}");
+    }
+    for name in ["host_iterate", "host_deaf"] {
+        assert!(!kernels[name].clone()?.polls, "{name}");
     }
     Ok(())
 }
 
 #[test]
-fn a_refusal_names_the_function_that_was_not_inlined() -> Result<()> {
-    let refusal = kernels()?["barrier_out_of_line_refused"]
-        .clone()
-        .unwrap_err();
-    assert!(
-        refusal.to_string().contains("hidden::out_of_line"),
-        "{refusal}"
-    );
+fn comments_make_no_difference() -> Result<()> {
+    let ptx = read("tests.ptx")?;
+    let code = ptx
+        .lines()
+        .map(|line| line.split("//").next().unwrap_or(line));
+    let hash =
+        |ptx: &str| Ok::<_, anyhow::Error>(finish_ptx(ptx)?.lines().last().map(String::from));
+    assert_eq!(hash(&Vec::from_iter(code).join("\n"))?, hash(&ptx)?);
     Ok(())
+}
+
+#[test]
+fn the_examples_assemble_for_every_architecture() -> Result<()> {
+    let finished = finish_ptx(&read("examples.ptx")?)?;
+    let architectures = ptxas::architectures()?;
+    assert!(architectures.contains(&ptxas::OLDEST_SM) && architectures.contains(&90));
+    architectures
+        .iter()
+        .try_for_each(|&sm| ptxas::assemble(&finished, sm).map(drop))
+}
+
+#[test]
+fn the_other_kernels_assemble_for_the_oldest_architecture() -> Result<()> {
+    ["tests.ptx", "bench.ptx"].iter().try_for_each(|file| {
+        ptxas::assemble(&finish_ptx(&read(file)?)?, ptxas::OLDEST_SM).map(drop)
+    })
 }

@@ -40,7 +40,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     }
 
     nvptx::cargo(workspace, "clippy")?
-        .args(select(devices))
+        .args(select(devices).chain(select(&["slow-path"])))
         .args(DENY_WARNINGS)
         .run()?;
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::examples::{self, Executor};
 use crate::gpu::{self, Backend};
 use crate::workspace::Workspace;
-use crate::{nvptx, outside, ptxas};
+use crate::{nvptx, outside};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +17,6 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     nvptx::build_all(workspace)?;
-    assemble(workspace)?;
     workspace
         .cargo(["test", "--workspace", "--no-fail-fast"])
         .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
@@ -41,15 +40,6 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     examples::run(workspace, Executor::Cpu, &examples::names(workspace)?, &[])?;
     outside::check(workspace)?;
     gpu_tests(workspace, &args.backend)
-}
-
-fn assemble(workspace: &Workspace) -> Result<()> {
-    let all = ptxas::architectures(workspace)?;
-    ptxas::assemble(workspace, &nvptx::EXAMPLES.ptx(workspace), &all)?;
-    for device in [nvptx::TESTS, nvptx::BENCH] {
-        ptxas::assemble(workspace, &device.ptx(workspace), &[nvptx::OLDEST_SM, 90])?;
-    }
-    Ok(())
 }
 
 /// Every test that needs a GPU is marked `#[ignore]`.

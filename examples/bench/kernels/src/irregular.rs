@@ -48,3 +48,17 @@ ours! {
         unsafe { *out.add(id()) = x };
     }
 }
+
+// Each lane's inner loop is long, and of a length of its own.
+ours! {
+    fn long_rows(words, floats, out, n) {
+        let mut x = id() as u32;
+        for _ in 0..n {
+            for i in 0..200 + scramble(x) % 2000 {
+                x = x.wrapping_mul(1664525).wrapping_add(i);
+                x ^= x >> 15;
+            }
+        }
+        unsafe { *out.add(id()) = x };
+    }
+}

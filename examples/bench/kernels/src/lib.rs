@@ -8,7 +8,11 @@
     feature = "cuda-std",
     allow(unexpected_cfgs, improper_ctypes_definitions)
 )]
-#![cfg_attr(target_arch = "nvptx64", no_std, feature(abi_ptx))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    no_std,
+    feature(abi_ptx, asm_experimental_arch)
+)]
 #![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 #![allow(unused_variables, clippy::needless_range_loop)]
 
@@ -16,10 +20,13 @@
 mod methods;
 
 pub mod basic;
+pub mod calls;
 pub mod compute;
 pub mod features;
 pub mod irregular;
+pub mod jumps;
 pub mod memory;
+pub mod ordinary;
 pub mod path_tracer;
 
 use core::mem::MaybeUninit;

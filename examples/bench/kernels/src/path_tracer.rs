@@ -1,7 +1,5 @@
 //! A path tracer whose loops are in helpers.
 
-use cancel_device::{Cancel, handle};
-
 use crate::*;
 
 type Vector = [f32; 3];
@@ -28,61 +26,43 @@ fn random_direction(state: &mut u32) -> Vector {
     })
 }
 
-/// The helpers, with the attribute and the handle or without.
-macro_rules! helpers {
-    ($module:ident [$($attribute:tt)*] $($cancel:ident)?) => {
-        mod $module {
-            use super::*;
-
-            /// How far along the ray it passes the middle of the nearest sphere that it hits.
-            $($attribute)*
-            #[inline]
-            fn nearest($($cancel: Cancel,)? spheres: &[f32], origin: Vector, direction: Vector) -> Option<f32> {
-                let mut nearest = f32::MAX;
-                for sphere in spheres.chunks_exact(4) {
-                    let offset = along([sphere[0], sphere[1], sphere[2]], origin, -1.0);
-                    let t = dot(offset, direction);
-                    let miss = along(offset, direction, -t);
-                    if t > 0.01 && t < nearest && dot(miss, miss) < 0.05 * sphere[3] {
-                        nearest = t;
-                    }
-                }
-                (nearest < f32::MAX).then_some(nearest)
-            }
-
-            $($attribute)*
-            #[inline]
-            pub fn trace($($cancel: Cancel,)? spheres: &[f32], bounces: u32, state: &mut u32) -> f32 {
-                let (mut origin, mut light) = ([0.5; 3], 1.0);
-                for _ in 0..bounces {
-                    let direction = random_direction(state);
-                    let Some(t) = nearest($($cancel,)? spheres, origin, direction) else { break };
-                    origin = along(origin, direction, t);
-                    light *= 0.7;
-                }
-                light
-            }
+/// How far along the ray it passes the middle of the nearest sphere that it hits.
+#[inline]
+fn nearest(spheres: &[f32], origin: Vector, direction: Vector) -> Option<f32> {
+    let mut nearest = f32::MAX;
+    for sphere in spheres.chunks_exact(4) {
+        let offset = along([sphere[0], sphere[1], sphere[2]], origin, -1.0);
+        let t = dot(offset, direction);
+        let miss = along(offset, direction, -t);
+        if t > 0.01 && t < nearest && dot(miss, miss) < 0.05 * sphere[3] {
+            nearest = t;
         }
-    };
+    }
+    (nearest < f32::MAX).then_some(nearest)
 }
 
-helpers!(plain []);
-helpers!(polled [#[cancellable]] cancel);
-
-macro_rules! tracer {
-    ($method:ident [$($attribute:tt)*] $helpers:ident $($handle:expr)?) => {
-        ours!(@one path_tracer $method [$($attribute)*] (words, floats, out, n) {
-            let spheres = &floats[..4 * (20 + words[0] as usize % 2)];
-            let bounces = 5 + words[1] % 2;
-            let (mut state, mut light) = (words[id()], 0.0);
-            for _ in 0..n {
-                light += $helpers::trace($($handle,)? spheres, bounces, &mut state);
-            }
-            unsafe { *out.add(id()) = light.to_bits() };
-        });
-    };
+#[inline]
+fn trace(spheres: &[f32], bounces: u32, state: &mut u32) -> f32 {
+    let (mut origin, mut light) = ([0.5; 3], 1.0);
+    for _ in 0..bounces {
+        let direction = random_direction(state);
+        let Some(t) = nearest(spheres, origin, direction) else {
+            break;
+        };
+        origin = along(origin, direction, t);
+        light *= 0.7;
+    }
+    light
 }
 
-tracer!(plain [] plain);
-tracer!(default [#[cancellable]] polled handle!());
-tracer!(block [#[cancellable(block)]] polled handle!());
+ours! {
+    fn path_tracer(words, floats, out, n) {
+        let spheres = &floats[..4 * (20 + words[0] as usize % 2)];
+        let bounces = 5 + words[1] % 2;
+        let (mut state, mut light) = (words[id()], 0.0);
+        for _ in 0..n {
+            light += trace(spheres, bounces, &mut state);
+        }
+        unsafe { *out.add(id()) = light.to_bits() };
+    }
+}

@@ -1,4 +1,4 @@
-//! Barriers that the attribute sees.
+//! Barriers in a kernel's own text.
 
 use cancel_device::cancellable;
 use kernel_prelude::thread;
@@ -108,6 +108,21 @@ shapes! {
             me.absorb(verdict);
             me.record(round);
         }
+    }
+
+    // The backend may copy the barrier into both sides of the branch, which parts a warp's lanes.
+    #[cancellable]
+    fn barrier_after_branch(me) {
+        let mut sum = me.value;
+        for r in 0..me.work {
+            if me.thread == 0 {
+                unsafe { *me.slot(r & 1) = r };
+            }
+            thread::sync_threads();
+            sum = sum.wrapping_mul(31).wrapping_add(unsafe { *me.slot(r & 1) });
+        }
+        me.value = sum;
+        me.record(1);
     }
 
     // No barrier keeps the warps together, so whichever reads for the block may be gone next.

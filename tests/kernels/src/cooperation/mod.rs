@@ -31,7 +31,7 @@ macro_rules! shapes {
 mod assembly;
 mod barriers;
 mod helpers;
-mod hidden;
+mod plain_functions;
 mod verdicts;
 mod waits;
 mod warps;

@@ -1,4 +1,4 @@
-//! Warp collectives that the attribute sees.
+//! Warp collectives in a kernel's own text.
 
 use cancel_device::cancellable;
 use kernel_prelude::{thread, warp};

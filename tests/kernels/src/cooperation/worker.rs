@@ -5,8 +5,8 @@ use core::ops::Range;
 
 use kernel_prelude::thread;
 
-/// A word for each thread of a block.
-pub type Tile = MaybeUninit<[u32; 128]>;
+/// A word for each thread of a block, aligned for `ldmatrix`.
+pub type Tile = MaybeUninit<[u128; 32]>;
 
 /// The output starts with this many words for a lock. Each block's rows follow: one for the
 /// start and one for each round, with a word for each thread. No record is zero.

@@ -1,6 +1,7 @@
 //! What only a GPU has: a driver, contexts, modules, and the libraries over them.
 
 mod contexts;
+mod doorbell;
 mod modules;
 mod signals;
 mod through_cudarc;
@@ -31,12 +32,18 @@ fn ptx_with_globals() -> Result<String> {
     Ok(format!("{}{SCALE}", rig::ptx(Kernels::Tests)?))
 }
 
-/// [`ptx_with_globals`], assembled for the first GPU by the ptxas that `CANCEL_PTXAS` names.
+/// [`ptx_with_globals`], finished and assembled.
 fn cubin() -> Result<&'static [u8]> {
     static CUBIN: OnceLock<Vec<u8>> = OnceLock::new();
     if let Some(cubin) = CUBIN.get() {
         return Ok(cubin);
     }
+    let cubin = assemble(&cancel_host::finish_ptx(&ptx_with_globals()?)?)?;
+    Ok(CUBIN.get_or_init(|| cubin))
+}
+
+/// Assembles for the first GPU, with the ptxas that `CANCEL_PTXAS` names.
+fn assemble(ptx: &str) -> Result<Vec<u8>> {
     let ptxas = std::env::var_os("CANCEL_PTXAS").context("set CANCEL_PTXAS to a ptxas")?;
     let gpu = cust::device::Device::get_device(0)?;
     let (major, minor) = (
@@ -45,14 +52,14 @@ fn cubin() -> Result<&'static [u8]> {
     );
     let folder = tempfile::tempdir()?;
     let [source, cubin] = ["tests.ptx", "tests.cubin"].map(|name| folder.path().join(name));
-    std::fs::write(&source, ptx_with_globals()?)?;
+    std::fs::write(&source, ptx)?;
     let status = Command::new(ptxas)
         .arg(format!("-arch=sm_{major}{minor}"))
+        .arg("--split-compile=0")
         .arg(source)
         .arg("-o")
         .arg(&cubin)
         .status()?;
     ensure!(status.success(), "ptxas ended with {status}");
-    let cubin = std::fs::read(cubin)?;
-    Ok(CUBIN.get_or_init(|| cubin))
+    Ok(std::fs::read(cubin)?)
 }

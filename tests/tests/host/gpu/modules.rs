@@ -10,7 +10,7 @@ use cust::memory::CopyDestination;
 use cust::module::ModuleJitOption;
 use rig::{DeviceBuffer, Kernels, Stream};
 
-use super::{cubin, ptx_with_globals};
+use super::{assemble, cubin, ptx_with_globals};
 use crate::common::*;
 
 fn assert_has_globals_and_stops(module: &Module, stream: &Stream) -> Result<()> {
@@ -57,12 +57,17 @@ fn cubin_loads_and_keeps_its_globals_and_constants() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn broken_ptx_or_a_cubin_of_other_ptx_is_refused() -> Result<()> {
+fn broken_ptx_and_a_cubin_of_other_or_unfinished_ptx_are_refused() -> Result<()> {
     let _bench = Bench::open()?;
     let other = rig::ptx(Kernels::Tests)?.replace("host_endless", "host_another");
     assert_error_says(
         Module::from_cubin(cubin()?, &other, &[]),
         "not assembled from this PTX",
+    );
+    let ptx = rig::ptx(Kernels::Tests)?;
+    assert_error_says(
+        Module::from_cubin(assemble(&ptx)?, &ptx, &[]),
+        "with its polls",
     );
     assert_error_says(Module::from_ptx(super::SCALE, &[]), "PTX");
     Ok(())
@@ -100,13 +105,13 @@ fn plain_kernel_behind_a_stopped_job_still_runs() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn kernel_just_past_the_register_limit_launches_1024_threads() -> Result<()> {
+fn kernel_at_the_register_limit_launches_1024_threads() -> Result<()> {
     const ROUNDS: u32 = 20;
     let bench = Bench::open()?;
     let crowded = bench.module.kernel("host_crowded")?;
     let registers = crowded.native().get_attribute(NumRegisters)?;
     assert!(
-        registers > 64,
+        registers > 56,
         "with {registers} registers it tests nothing"
     );
     assert!(crowded.full_grid(1024, 0)? > 0);

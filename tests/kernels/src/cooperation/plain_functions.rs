@@ -1,6 +1,4 @@
 //! Barriers and collectives in plain functions, where the attribute cannot see them.
-//!
-//! Each kernel comes twice: as it is refused, and with the fix that the refusal names.
 
 use cancel_device::{Cancel, cancellable, finish, handle, meet};
 use kernel_prelude::{thread, warp};
@@ -50,17 +48,10 @@ fn quit(cancel: Cancel<u32>, thread: u32) -> ! {
     finish!(thread)
 }
 
-macro_rules! pairs {
-    ($(
-        $(#[$only:meta])* $fixed:ident, $refused:ident: |$me:ident, $round:ident| $first:block
-        meet!($($who:tt)*) $hidden:expr;
-    )*) => {$(
+/// Declares kernels whose rounds are uneven work, and then the given code.
+macro_rules! after_work {
+    ($($(#[$only:meta])* $name:ident: |$me:ident, $round:ident| $then:expr;)*) => {$(
         $(#[$only])*
-        pairs!(@one $fixed |$me, $round| { $first; meet!($($who)*); $hidden });
-        $(#[$only])*
-        pairs!(@one $refused |$me, $round| { $first; $hidden });
-    )*};
-    (@one $name:ident |$me:ident, $round:ident| $then:block) => {
         shapes! {
             #[cancellable(result = u32)]
             fn $name($me) {
@@ -73,67 +64,58 @@ macro_rules! pairs {
                 }
             }
         }
-    };
+    )*};
 }
 
-pairs! {
-    hidden_barrier, hidden_barrier_refused: |me, round| {}
-    meet!(block) barrier(me);
-
-    hidden_shuffle, hidden_shuffle_refused: |me, round| {}
-    meet!(warp) shuffle(me, u32::MAX);
-
-    hidden_half_shuffle, hidden_half_shuffle_refused: |me, round| {}
-    meet!(lanes = half_warp(me.thread)) shuffle(me, half_warp(me.thread));
-
+after_work! {
+    barrier_inlined: |me, round| barrier(me);
+    shuffle_inlined: |me, round| shuffle(me, u32::MAX);
+    half_shuffle_inlined: |me, round| shuffle(me, half_warp(me.thread));
     #[cfg(target_arch = "nvptx64")]
-    hidden_mma, hidden_mma_refused: |me, round| {}
-    meet!(warp) mma(me, 0);
+    mma_inlined: |me, round| mma(me, 0);
 
-    barrier_out_of_line, barrier_out_of_line_refused: |me, round| {}
-    meet!(block) out_of_line(|| barrier(me));
-
-    shuffle_out_of_line, shuffle_out_of_line_refused: |me, round| {}
-    meet!(warp) out_of_line(|| shuffle(me, u32::MAX));
-
+    barrier_out_of_line: |me, round| out_of_line(|| barrier(me));
+    shuffle_out_of_line: |me, round| out_of_line(|| shuffle(me, u32::MAX));
     #[cfg(target_arch = "nvptx64")]
-    mma_out_of_line, mma_out_of_line_refused: |me, round| {}
-    meet!(warp) out_of_line(|| mma(me, 0));
+    mma_out_of_line: |me, round| out_of_line(|| mma(me, 0));
 
-    barrier_by_pointer, barrier_by_pointer_refused: |me, round| {}
-    meet!(block) opaque::<fn(&mut Worker)>(barrier)(me);
-
-    shuffle_by_pointer, shuffle_by_pointer_refused: |me, round| {}
-    meet!(warp) opaque::<fn(&mut Worker, u32)>(shuffle)(me, u32::MAX);
-
+    barrier_by_pointer: |me, round| opaque::<fn(&mut Worker)>(barrier)(me);
+    shuffle_by_pointer: |me, round| opaque::<fn(&mut Worker, u32)>(shuffle)(me, u32::MAX);
     #[cfg(target_arch = "nvptx64")]
-    mma_by_pointer, mma_by_pointer_refused: |me, round| {}
-    meet!(warp) opaque::<fn(&mut Worker, u32)>(mma)(me, 0);
+    mma_by_pointer: |me, round| opaque::<fn(&mut Worker, u32)>(mma)(me, 0);
+
+    barrier_without_polls: |me, round| {
+        #[no_poll]
+        barrier(me);
+    };
+    shuffle_without_polls: |me, round| {
+        meet!(lanes = half_warp(me.thread));
+        #[no_poll]
+        shuffle(me, half_warp(me.thread));
+    };
 
     // In the rest, the threads have met since their last poll, and only a `finish!` is in the way.
-    barrier_after_finish, barrier_after_finish_refused: |me, round| {
+    barrier_after_finish: |me, round| {
         meet!(block);
         if round == me.rounds && gives_up(me.thread) {
             finish!(me.thread);
         }
-    }
-    meet!(block) barrier(me);
-
-    shuffle_after_finish, shuffle_after_finish_refused: |me, round| {
+        barrier(me);
+    };
+    shuffle_after_finish: |me, round| {
         meet!(warp);
         if round == me.rounds && gives_up(me.thread) {
             quit(handle!(), me.thread);
         }
-    }
-    meet!(warp) shuffle(me, u32::MAX);
-
+        shuffle(me, u32::MAX);
+    };
     #[cfg(target_arch = "nvptx64")]
-    mma_after_finish, mma_after_finish_refused: |me, round| {
+    mma_after_finish: |me, round| {
         meet!(warp);
         if round == me.rounds && gives_up(me.thread) {
             let _ = unsafe { warp::warp_vote_any(1 << warp::lane_id(), true) };
             finish!(me.thread);
         }
-    }
-    meet!(warp) mma(me, 0);
+        mma(me, 0);
+    };
 }
