@@ -66,7 +66,7 @@ impl Launch {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// The clock cycles between a thread's polls.
+    /// The clock cycles between a thread's polls. A multiple of [`Pace::TICK`].
     pub period: u32,
     /// A thread's first poll is due after this many cycles, plus a share of the period that
     /// differs from block to block.
@@ -83,6 +83,8 @@ pub struct Pace {
 impl Pace {
     /// The instructions in one unit of a strip.
     pub const STRIP_UNIT: u32 = 16;
+    /// A deadline counts in steps of so many cycles. Its lower bits hold [`Launch::bell`].
+    pub const TICK: u32 = 4 * BELLS as u32;
     /// No poll is due more than this many cycles ahead. A later time is one that has passed.
     pub const HORIZON: u32 = 1 << 23;
 }
@@ -139,6 +141,8 @@ pub struct DeviceWords {
     pub stopped: u32,
     /// When the host's signal is next to be read. Loaded together with `stopped`.
     pub relay_due: u32,
+    /// The low half of the epoch, above the number of relays in a row that used plain loads.
+    pub plain_relays: u32,
     pub cut_claim: u32,
     pub found_claim: u32,
     pub failure_claim: u32,

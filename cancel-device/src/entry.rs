@@ -1,20 +1,24 @@
 //! The poll at a kernel's entry, which decides whether a thread starts.
 
 use crate::control::{field, ledger};
-use crate::poll::CLOCK_SLACK;
+use crate::poll::{CLOCK_SLACK, Job};
 use crate::signature::option;
 use crate::stop::Link;
 use crate::{grid, sys};
 
-impl Link<'_> {
-    /// Leaves a kernel whose job has stopped before this thread started. `is_whole_warp` says that
-    /// all of its warp does the same.
+impl Job {
+    /// Asks the job whether this warp is to run. All its lanes come here, and get the same answer.
     #[inline(always)]
-    pub fn skip(self, is_whole_warp: bool) -> ! {
-        // If some lanes may have started, the block counts as cut.
-        if !is_whole_warp {
-            self.note_cut();
-        } else if sys::lane() == 0 {
+    pub fn warp_starts(self) -> bool {
+        sys::ballot(u32::MAX, self.poll(true, true)) == 0
+    }
+}
+
+impl Link<'_> {
+    /// Leaves a kernel whose job has stopped before this thread started. All of its warp do the same.
+    #[inline(always)]
+    pub fn skip(self) -> ! {
+        if sys::lane() == 0 {
             self.note_unstarted(1);
         }
         self.tell_others();
@@ -53,7 +57,7 @@ impl Link<'_> {
         let runs = self.step_decision().unwrap_or_else(|| {
             let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES)
                 || self.launch.pace.sample.has(grid::block_idx());
-            let stopped = self.job().poll(asks_job);
+            let stopped = self.job().poll(asks_job, true);
             match has(option::BETWEEN_LAUNCHES) {
                 true => self.decide_step(stopped),
                 false => !stopped && !self.slice_is_over(),

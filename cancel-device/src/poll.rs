@@ -14,7 +14,9 @@ const RELAY_GAP: u32 = 8192;
 /// For how many nanoseconds others wait for a warp that is relaying.
 const RELAY_HOLD: u32 = 8192;
 /// For how many more a diverged warp leaves the relay to those that are converged.
-const RELAY_PATIENCE: u32 = 131_072;
+const RELAY_PATIENCE: u32 = 32_768;
+/// After so many relays in a row by diverged warps, the next is one that CUDA promises to work.
+const MOST_PLAIN_RELAYS: u32 = 0xffff;
 /// For how many cycles a block trusts its last poll, under the `block` option.
 const BLOCK_LEASE: u32 = 4096;
 
@@ -50,16 +52,20 @@ impl Job {
 
     /// Tells whether the thread must leave. A poll that is not due looks only in the SM's cache: the
     /// bell has rung, perhaps for another job that shares it.
+    ///
+    /// If it `yields`, lanes that wait for these to leave a loop may go on without them. One of those
+    /// could be about to stop the job.
     #[inline(always)]
-    pub fn poll(self, is_due: bool) -> bool {
-        self.sm_has_stop() || is_due && self.ask()
+    pub fn poll(self, is_due: bool, yields: bool) -> bool {
+        self.sm_has_stop() || is_due && self.ask(yields)
     }
 
     /// As [`Self::poll`], but one warp at a time asks for its whole block, which has its words.
     #[inline(always)]
-    pub fn poll_for_block(self, is_due: bool) -> bool {
+    pub fn poll_for_block(self, is_due: bool, yields: bool) -> bool {
+        let must_ask = || yields && !sys::is_converged() || self.is_blocks_turn();
         // A warp that has asked and leaves tells its SM, so the others need not hear its answer.
-        self.sm_has_stop() || is_due && self.is_blocks_turn() && self.ask()
+        self.sm_has_stop() || is_due && must_ask() && self.ask(yields)
     }
 
     /// Warps that come at once may all find that it is, which only costs time.
@@ -68,7 +74,7 @@ impl Job {
         let (word, now) = (field!(self.block, BlockWords.polled_at), sys::clock());
         // SAFETY: see `Job`.
         let age = now.wrapping_sub(unsafe { sys::load_plain(word) });
-        let is_turn = age.wrapping_add(CLOCK_SLACK) >= BLOCK_LEASE + CLOCK_SLACK;
+        let is_turn = for_any_lane(age.wrapping_add(CLOCK_SLACK) >= BLOCK_LEASE + CLOCK_SLACK);
         if is_turn {
             // SAFETY: see `Job`.
             unsafe { sys::store_plain(word, now) };
@@ -83,7 +89,7 @@ impl Job {
         let is_injected = sys::injects_stop();
         // SAFETY: see `Job`.
         let [rung, replays] = unsafe { sys::load_near_pair(field!(self.device, DeviceWords.rung)) };
-        is_injected | (rung.wrapping_sub(replays) == self.epoch) | self.sm_has_cut()
+        for_any_lane(is_injected | (rung.wrapping_sub(replays) == self.epoch) | self.sm_has_cut())
     }
 
     #[inline(always)]
@@ -107,24 +113,62 @@ impl Job {
     ///
     /// ptxas takes a load that is not plain for a spin-wait, and starts its function with a YIELD.
     /// Lanes that were waiting for these then run ahead for good, and a loop with uneven inner loops
-    /// ends up running lane by lane. If the plain loads are stale, the relay looks overdue.
+    /// ends up running lane by lane.
     #[inline(always)]
-    fn ask(self) -> bool {
-        if !sys::is_converged() {
-            // SAFETY: see `Job`.
-            let [stopped, due] = unsafe {
-                let words = field!(self.device, DeviceWords.stopped);
-                if sys::active_lanes() & sys::lanes_below() == 0 {
-                    // It changes nothing, and drops the words from the SM's cache.
-                    sys::or(words, 0);
-                }
-                sys::load_near_pair(words)
-            };
-            if stopped == self.epoch || !is_overdue(due, RELAY_PATIENCE) {
-                return stopped == self.epoch;
+    fn ask(self, yields: bool) -> bool {
+        let is_enough = !yields && !sys::is_converged();
+        let answer = is_enough.then(|| self.ask_with_plain_loads()).flatten();
+        answer.unwrap_or_else(|| self.ask_and_relay())
+    }
+
+    /// As [`Self::ask_and_relay`], with loads that CUDA does not promise to be current. If they are
+    /// stale, the relay looks overdue, and in the end there is no answer.
+    #[inline(always)]
+    fn ask_with_plain_loads(self) -> Option<bool> {
+        let (words, relays) = (
+            field!(self.device, DeviceWords.stopped),
+            field!(self.device, DeviceWords.plain_relays),
+        );
+        // SAFETY: see `Job`.
+        unsafe {
+            if sys::active_lanes() & sys::lanes_below() == 0 {
+                // It changes nothing, and drops the words from the SM's cache.
+                sys::or(words, 0);
             }
+            let [stopped, due] = sys::load_near_pair(words);
+            let is_stopped = for_any_lane(stopped == self.epoch);
+            if is_stopped || !for_any_lane(is_overdue(due, RELAY_PATIENCE)) {
+                return Some(is_stopped);
+            }
+            let count = sys::load_near(relays).wrapping_sub(self.epoch << 16);
+            if for_any_lane(count == MOST_PLAIN_RELAYS) {
+                return None;
+            }
+            let count = if count < MOST_PLAIN_RELAYS { count } else { 0 };
+            sys::store(relays, (self.epoch << 16) + count + 1);
+            sys::store(
+                field!(self.device, DeviceWords.relay_due),
+                sys::nanos().wrapping_add(RELAY_GAP),
+            );
+            // It empties the SM's cache.
+            sys::fence_device();
+            self.show_progress();
+            Some(for_any_lane(
+                sys::load_near(field!(self.host, HostRecord.signal)) != 0,
+            ))
         }
-        self.ask_and_relay()
+    }
+
+    /// Copies the progress count to where the host reads it.
+    #[inline(always)]
+    fn show_progress(self) {
+        // SAFETY: see `Job`.
+        unsafe {
+            sys::copy_count(
+                field!(self.device, DeviceWords.progress),
+                field!(self.host, HostRecord.status.progress),
+            )
+        };
     }
 
     /// Reads the job's word, and the host's signal if that is overdue and no other warp is first
@@ -138,17 +182,47 @@ impl Job {
         fn out_of_line(device: *mut DeviceWords, host: *mut HostRecord, epoch: u32) -> u32 {
             // SAFETY: see `Job`.
             let [stopped, due] = unsafe { sys::load_pair(field!(device, DeviceWords.stopped)) };
-            if stopped == epoch || !is_overdue(due, 0) {
-                return (stopped == epoch).into();
+            let is_stopped = for_any_lane(stopped == epoch);
+            if is_stopped || !for_any_lane(is_overdue(due, 0)) {
+                return is_stopped.into();
             }
-            let lanes = sys::active_lanes();
-            // SAFETY: see `Job`.
-            let is_signalled =
-                lanes & sys::lanes_below() == 0 && unsafe { relay(device, host, due) };
-            sys::ballot(lanes, is_signalled)
+            let (lanes, block) = (sys::active_lanes(), core::ptr::null_mut());
+            let job = Job {
+                device,
+                host,
+                epoch,
+                block,
+            };
+            sys::ballot(lanes, lanes & sys::lanes_below() == 0 && job.relay(due))
         }
         out_of_line(self.device, self.host, self.epoch) != 0
     }
+
+    /// Reads the host's signal, unless another warp has changed `relay_due` from `due`.
+    #[inline(always)]
+    fn relay(self, due: u32) -> bool {
+        let word = field!(self.device, DeviceWords.relay_due);
+        // SAFETY: see `Job`.
+        unsafe {
+            if sys::cas(word, due, sys::nanos().wrapping_add(RELAY_HOLD)) != due {
+                return false;
+            }
+            let is_signalled = sys::load_host(field!(self.host, HostRecord.signal)) != 0;
+            self.show_progress();
+            if !is_signalled {
+                sys::store(word, sys::nanos().wrapping_add(RELAY_GAP));
+                sys::store(field!(self.device, DeviceWords.plain_relays), 0);
+            }
+            is_signalled
+        }
+    }
+}
+
+/// Lanes that load a word while it changes may get different values. ptxas takes them to be equal, and
+/// its code goes wrong if they then branch apart. So they vote first.
+#[inline(always)]
+pub(crate) fn for_any_lane(holds: bool) -> bool {
+    sys::ballot(sys::active_lanes(), holds) != 0
 }
 
 /// Whether `due` is more than `patience` ago. Any time but one in the near future is past.
@@ -156,26 +230,4 @@ impl Job {
 fn is_overdue(due: u32, patience: u32) -> bool {
     let furthest = RELAY_GAP.max(RELAY_HOLD) + 2 * CLOCK_SLACK;
     due.wrapping_add(patience).wrapping_sub(sys::nanos()) > furthest + patience
-}
-
-/// # Safety
-/// `device` and `host` must be the running job's.
-#[inline(always)]
-unsafe fn relay(device: *mut DeviceWords, host: *mut HostRecord, due: u32) -> bool {
-    let word = field!(device, DeviceWords.relay_due);
-    // SAFETY: the caller's promise.
-    unsafe {
-        if sys::cas(word, due, sys::nanos().wrapping_add(RELAY_HOLD)) != due {
-            return false;
-        }
-        let is_signalled = sys::load_host(field!(host, HostRecord.signal)) != 0;
-        sys::copy_count(
-            field!(device, DeviceWords.progress),
-            field!(host, HostRecord.status.progress),
-        );
-        if !is_signalled {
-            sys::store(word, sys::nanos().wrapping_add(RELAY_GAP));
-        }
-        is_signalled
-    }
 }

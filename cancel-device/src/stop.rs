@@ -13,7 +13,7 @@
 //! 5. A cut thread never waits: its warp may be in a shuffle.
 
 use crate::control::{BlockWords, Launch, field, ledger};
-use crate::poll::Job;
+use crate::poll::{Job, for_any_lane};
 use crate::{grid, sys};
 
 /// A thread's connection to its job.
@@ -78,7 +78,7 @@ impl<'a> Link<'a> {
     pub(crate) fn tell_others(self) {
         // A store replaces the SM's copy. It takes turns with every other SM's, so only a stale copy
         // is replaced.
-        if !self.job().sm_has_cut() {
+        if for_any_lane(!self.job().sm_has_cut()) {
             self.publish();
         }
         // Invariant 3: this comes before the exit that releases the block's barrier. The fence also

@@ -6,6 +6,8 @@ use crate::backend::Chip;
 
 /// About how long code runs between two gates, where it reads its bell only at those.
 const SHORT_STRIP_NS: u64 = 5_000;
+/// On a full chip a strip has at least this weight. There, warps speed up as others leave.
+const SHORTEST_STRIP: u64 = 1024;
 /// A strip is meant to take this share of the poll interval, since weights can be several times off.
 const STRIPS_PER_INTERVAL: u64 = 6;
 /// Longer strips than of this weight gain nothing.
@@ -44,7 +46,7 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
     };
     let is_one_wave = resident == grid.blocks;
     Pace {
-        period: period as u32,
+        period: (period as u32).next_multiple_of(Pace::TICK),
         // A short run then never polls. Later waves may be short-lived, and must have their chance.
         first_delay: if is_one_wave { period as u32 / 4 } else { 0 },
         sample: match (is_one_wave, grid.is_first) {
@@ -57,6 +59,10 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
                 .min(period)
                 .max(period / STRIPS_PER_INTERVAL),
         ),
-        short_strip: strip(cycles(SHORT_STRIP_NS).min(period)),
+        short_strip: strip(
+            cycles(SHORT_STRIP_NS)
+                .max(SHORTEST_STRIP * cycles_per_instruction)
+                .min(period),
+        ),
     }
 }

@@ -11,7 +11,7 @@ use crate::analyse::cuts::Summaries;
 use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::analyse::weight::weight;
-use crate::ir::{Builder, Effect, Function, Instruction, Operand, PREFIX, Text, Variable};
+use crate::ir::{Builder, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable};
 use crate::place::loops::{Callees, short_run};
 use crate::program::{Finding, KERNEL, Program, accept};
 use crate::slow_path::{LAUNCH, Routine};
@@ -45,16 +45,23 @@ pub fn rewrite(
     place::pointers::call_directly(program, &calls, &is_copied).map_err(|it| vec![it])?;
     program.functions.iter_mut().for_each(place::locks::protect);
 
+    program
+        .functions
+        .iter_mut()
+        .for_each(place::normalise::keep_one_entry);
+
     let calls = Calls::new(program);
     set_depths(program, &calls, options);
     let (meets, mut findings) = (calls.meetings(program), Vec::new());
+    let has_verdict = calls.any(program, |it| it.as_mark() == Some(Mark::Verdict))[KERNEL];
     for at in calls.reached() {
         let function = &mut program.functions[at];
+        function.yields_at_polls = has_verdict;
         let calls_meet = per_block(function.len(), &calls.sites[at], &meets);
         findings.extend(place::marks::expand(function, &calls_meet));
         place::cycles::gate_after_regions(function);
         place::cycles::gate_irreducible(function);
-        place::loops::add_preheaders_and_latches(function);
+        place::normalise::add_preheaders_and_latches(function);
     }
     gate_loops_and_calls(program, &is_copied);
 
@@ -135,9 +142,17 @@ fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
             sites: &calls.sites[at],
             weights: &weights,
             summaries: &summaries,
+            returns_fuel: if calls.is_recursive[at] {
+                &calls.is_recursive
+            } else {
+                &[]
+            },
         };
         let mut weight = place::loops::gate(function, &callees);
         place::cycles::gate_unproved(function);
+        if is_copied[at] {
+            place::normalise::separate_traps(function);
+        }
         let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * short_run();
         if calls.is_recursive[at] || is_heavy {
             place::cycles::gate_entry(function, weight);

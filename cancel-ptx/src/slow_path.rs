@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 use std::sync::LazyLock;
 
-use cancel_device::control::Launch;
+use cancel_device::control::{DeviceWords, Launch, Pace};
 
 use crate::ir::{Builder, Instruction, Operand, PREFIX, Reg, Variable, emit};
-use crate::parse::Module;
+use crate::parse::{Module, template};
 
 pub const TEXT: &str = include_str!("slow_path.ptx");
 
@@ -20,6 +20,7 @@ pub const BELLS: &str = "__cancel_bells";
 /// A function of the slow path. `slow-path/src/lib.rs` says what each does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Routine {
+    WarpStarts,
     Skip,
     BlockStarts,
     Leave,
@@ -31,7 +32,8 @@ pub enum Routine {
     CountedBarrier,
 }
 
-const NAMES: [(Routine, &str); 9] = [
+const NAMES: [(Routine, &str); 10] = [
+    (Routine::WarpStarts, "warp_starts"),
     (Routine::Skip, "skip"),
     (Routine::BlockStarts, "block_starts"),
     (Routine::Leave, "leave"),
@@ -73,6 +75,24 @@ impl Routine {
         matches!(self, Self::Poll | Self::PollForBlock)
     }
 
+    /// The fields that it takes after those which all take.
+    fn fields(self) -> &'static [Field] {
+        match self {
+            Self::Skip | Self::Leave => &[Field::LEDGER],
+            Self::BlockStarts => &[
+                Field::LEDGER,
+                Field(offset_of!(Launch, options), "u32"),
+                Field::SAMPLE_MASK,
+                Field::SAMPLE_VALUE,
+                Field(offset_of!(Launch, step_ticket), "u32"),
+                Field(offset_of!(Launch, step_count), "u32"),
+                Field(offset_of!(Launch, slice_ns), "u32"),
+                Field(offset_of!(Launch, resumes), "u32"),
+            ],
+            _ => &[],
+        }
+    }
+
     /// Whether it asks if a thread of the block was cut.
     pub fn looks_for_cuts(self) -> bool {
         self >= Self::AfterShortBarrier
@@ -93,15 +113,16 @@ pub struct Field(pub usize, &'static str);
 impl Field {
     pub const DEVICE: Self = Self(offset_of!(Launch, device), "u64");
     pub const HOST: Self = Self(offset_of!(Launch, host), "u64");
+    const LEDGER: Self = Self(offset_of!(Launch, ledger), "u64");
     pub const EPOCH: Self = Self(offset_of!(Launch, epoch), "u32");
     pub const BELL: Self = Self(offset_of!(Launch, bell), "u32");
-    pub const BLOCK_SIZE: Self = Self(offset_of!(Launch, block_size), "u32");
+    const BLOCK_SIZE: Self = Self(offset_of!(Launch, block_size), "u32");
     pub const PERIOD: Self = Self(offset_of!(Launch, pace.period), "u32");
     pub const FIRST_DELAY: Self = Self(offset_of!(Launch, pace.first_delay), "u32");
     pub const SAMPLE_MASK: Self = Self(offset_of!(Launch, pace.sample.mask), "u32");
     pub const SAMPLE_VALUE: Self = Self(offset_of!(Launch, pace.sample.value), "u32");
-    pub const STRIP: Self = Self(offset_of!(Launch, pace.strip), "u16");
-    pub const SHORT_STRIP: Self = Self(offset_of!(Launch, pace.short_strip), "u16");
+    const STRIP: Self = Self(offset_of!(Launch, pace.strip), "u16");
+    const SHORT_STRIP: Self = Self(offset_of!(Launch, pace.short_strip), "u16");
 }
 
 impl Builder<'_> {
@@ -113,6 +134,36 @@ impl Builder<'_> {
             false => emit!(self, "ld.{ty} {value}, [{}+{offset}];", Reg::JOB),
         }
         value
+    }
+
+    /// The work in a strip, in units of [`Pace::STRIP_UNIT`]. A load through the job's address takes
+    /// as long as a strip might, so only the kernel itself heeds the launch's.
+    pub fn strip_length(&mut self, is_short: bool) -> Operand {
+        match (self.function.header.is_kernel, is_short) {
+            (true, true) => self.launch_field(Field::SHORT_STRIP).into(),
+            (true, false) => self.launch_field(Field::STRIP).into(),
+            (false, true) => Operand::Int((1024 / Pace::STRIP_UNIT).into()),
+            (false, false) => Operand::Int((8192 / Pace::STRIP_UNIT).into()),
+        }
+    }
+
+    /// Leaves if a thread of the block may have been cut. The fence puts the load after whatever was
+    /// released by that thread's exit.
+    pub fn leave_after_cut(&mut self) {
+        let [device, epoch] = [Field::DEVICE, Field::EPOCH].map(|it| self.launch_field(it));
+        let [stopped, is_cut] = self.fresh([32, 1]);
+        self.extend(cut_test_code([device, epoch, stopped, is_cut]));
+        self.exit_if(is_cut, |builder| builder.leave_by(Routine::Leave));
+    }
+
+    /// The number of threads in a block.
+    pub fn block_size(&mut self) -> Reg {
+        if self.function.header.is_kernel {
+            return self.launch_field(Field::BLOCK_SIZE);
+        }
+        let [size, side] = self.fresh([32; 2]);
+        self.extend(block_size_code(size, side));
+        size
     }
 
     /// The hidden parameter's generic address. A kernel works it out where it is needed, so that it
@@ -147,8 +198,7 @@ impl Builder<'_> {
 
     /// Calls [`Routine::Skip`] or [`Routine::Leave`], neither of which returns.
     pub fn leave_by(&mut self, routine: Routine) {
-        let job = self.job();
-        let params = self.arguments(&[job, Reg::BLOCK], &[]);
+        let params = self.arguments(routine, &[]);
         emit!(self, "call {}, {params};", routine.symbol());
     }
 
@@ -158,15 +208,10 @@ impl Builder<'_> {
         if self.function.reads_carry {
             emit!(self, "addc.u32 {carry}, 0, 0;");
         }
-        let first = match routine {
-            Routine::BlockStarts => vec![self.job(), Reg::BLOCK],
-            _ => [
-                &[Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| self.launch_field(it))[..],
-                &[Reg::BLOCK],
-            ]
-            .concat(),
-        };
-        let params = self.arguments(&first, arguments);
+        let yields = routine
+            .polls()
+            .then_some(Operand::Int(self.function.yields_at_polls.into()));
+        let params = self.arguments(routine, &[arguments, yields.as_slice()].concat());
         let (result, symbol) = (self.call_param(32), routine.symbol());
         emit!(
             self,
@@ -185,20 +230,73 @@ impl Builder<'_> {
         self.exit_if(must_leave, |builder| builder.leave_by(Routine::Leave));
     }
 
-    fn arguments(&mut self, first: &[Reg], rest: &[Operand]) -> Operand {
+    fn arguments(&mut self, routine: Routine, own: &[Operand]) -> Operand {
+        let mut first =
+            Vec::from([Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| self.launch_field(it)));
+        first.push(Reg::BLOCK);
+        first.extend(routine.fields().iter().map(|&it| self.launch_field(it)));
         let all = first
-            .iter()
-            .map(|&reg| reg.into())
-            .chain(rest.iter().cloned());
+            .into_iter()
+            .map(Operand::Reg)
+            .chain(own.iter().cloned());
         Operand::List(all.map(|value| self.argument(&value)).collect())
     }
 }
 
-impl Field {
-    pub fn is_read_by(self, instruction: &Instruction) -> bool {
-        let address = instruction.address().and_then(Operand::as_address);
-        let is_launch = |base: &Operand| *base == Reg::JOB.into() || base.as_name() == Some(LAUNCH);
-        instruction.name() == "ld"
-            && address.is_some_and(|(base, offset)| is_launch(base) && offset == self.0 as i64)
+fn block_size_code(size: Reg, side: Reg) -> Vec<Instruction> {
+    template(&format!(
+        "mov.u32 {size}, %ntid.x;
+         mov.u32 {side}, %ntid.y; mul.lo.u32 {size}, {size}, {side};
+         mov.u32 {side}, %ntid.z; mul.lo.u32 {size}, {size}, {side};"
+    ))
+}
+
+fn cut_test_code([device, epoch, stopped, is_cut]: [Reg; 4]) -> Vec<Instruction> {
+    template(&format!(
+        "fence.acq_rel.cta;
+         ld.relaxed.cta.global.u32 {stopped}, [{device}+{}];
+         setp.eq.u32 {is_cut}, {stopped}, {epoch};",
+        offset_of!(DeviceWords, stopped)
+    ))
+}
+
+fn is_same(code: &[Instruction], expected: &[Instruction]) -> bool {
+    let parts = |it: &Instruction| (it.guard, it.opcode.clone(), it.operands.clone());
+    code.iter().map(parts).eq(expected.iter().map(parts))
+}
+
+/// If the instruction reads this field of the hidden parameter, the register that it sets.
+fn field_in(instruction: &Instruction, Field(offset, _): Field) -> Option<Reg> {
+    let (base, at) = instruction.address()?.as_address()?;
+    let is_launch = *base == Reg::JOB.into() || base.as_name() == Some(LAUNCH);
+    instruction
+        .writes()
+        .next()
+        .filter(|_| is_launch && at == offset as i64)
+}
+
+/// If the code is what [`Builder::block_size`] writes, the register that it sets.
+pub fn block_size_in(code: &[Instruction]) -> Option<Reg> {
+    let written = |at: usize| code.get(at)?.writes().next();
+    match code {
+        [only] => field_in(only, Field::BLOCK_SIZE),
+        _ => written(0).filter(|&size| {
+            written(1).is_some_and(|side| is_same(code, &block_size_code(size, side)))
+        }),
     }
+}
+
+/// If the code is the test of [`Builder::leave_after_cut`], the predicate that it sets.
+pub fn cut_test_in(code: &[Instruction]) -> Option<Reg> {
+    let [device, epoch, test @ ..] = code else {
+        return None;
+    };
+    let written = |at: usize| test.get(at)?.writes().next();
+    let registers = [
+        field_in(device, Field::DEVICE)?,
+        field_in(epoch, Field::EPOCH)?,
+        written(1)?,
+        written(2)?,
+    ];
+    is_same(test, &cut_test_code(registers)).then_some(registers[3])
 }

@@ -29,10 +29,10 @@ pub fn enter<R, const OPTIONS: u32>() {
     if OPTIONS & !option::REPORT == 0 {
         let stopped = link
             .job()
-            .poll(link.launch.pace.sample.has(grid::block_idx()));
+            .poll(link.launch.pace.sample.has(grid::block_idx()), true);
         // A GPU's lanes load the same words at once. Here they take turns, so they vote.
         if sys::ballot(u32::MAX, stopped) != 0 {
-            link.skip(true);
+            link.skip();
         }
     } else if !link.block_starts(if link.block.is_null() { 0 } else { 2 }) {
         sys::exit();
@@ -99,8 +99,8 @@ pub fn must_leave<const DEPTH: u32, const EVERY: u32>() -> bool {
 fn poll() -> bool {
     let link = link();
     match link.launch.options & option::BLOCK {
-        0 => link.job().poll(true),
-        _ => link.job().poll_for_block(true),
+        0 => link.job().poll(true, false),
+        _ => link.job().poll_for_block(true, false),
     }
 }
 

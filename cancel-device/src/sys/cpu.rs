@@ -196,8 +196,6 @@ pub fn is_converged() -> bool {
     machine().is_converged()
 }
 
-pub use self::is_converged as is_whole_warp;
-
 pub fn ballot(mask: u32, vote: bool) -> u32 {
     machine().meet(Meeting::Ballot(mask), vote.into(), 0)
 }

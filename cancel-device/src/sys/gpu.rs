@@ -106,13 +106,15 @@ pub unsafe fn add_count(count: *mut u64, units: u64) {
     }
 }
 
+/// The load is a plain one, before which the count is dropped from the SM's cache.
 #[inline(always)]
 pub unsafe fn copy_count(device: *mut u64, host: *mut u64) {
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
-            "{{ .reg .u64 count; .reg .pred p; ld.relaxed.gpu.global.u64 count, [{}];",
-            "setp.ne.u64 p, count, 0; @p st.relaxed.sys.global.u64 [{}], count; }}",
+            "{{ .reg .u64 count; .reg .pred p; red.relaxed.gpu.global.or.b64 [{0}], 0;",
+            "ld.global.u64 count, [{0}];",
+            "setp.ne.u64 p, count, 0; @p st.relaxed.sys.global.u64 [{1}], count; }}",
             in(reg64) device as u64, in(reg64) host as u64, options(nostack),
         );
     }
@@ -193,14 +195,6 @@ pub fn active_lanes() -> u32 {
 #[inline(always)]
 pub fn is_converged() -> bool {
     active_lanes() == u32::MAX
-}
-
-/// Whether all the lanes that the warp has are here. The last warp of a block may have fewer than 32.
-#[inline(always)]
-pub fn is_whole_warp() -> bool {
-    let ([x, y, z], [width, height, depth]) = (dim(Dim::Thread), dim(Dim::BlockSize));
-    let before = (x + width * (y + height * z)) & !31;
-    active_lanes().count_ones() == (width * height * depth - before).min(32)
 }
 
 /// An instruction that takes `$vote` as the predicate `p`.

@@ -139,8 +139,6 @@ fn operation(&(address, value): &Write) -> sys::CUstreamBatchMemOpParams {
     operation.writeValue.operation = sys::CUstreamBatchMemOpType::CU_STREAM_MEM_OP_WRITE_VALUE_32;
     operation.writeValue.address = address;
     operation.writeValue.__bindgen_anon_1.value = value;
-    operation.writeValue.flags =
-        sys::CUstreamWriteValue_flags::CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER as u32;
     operation
 }
 

@@ -1,11 +1,12 @@
 //! Which meetings a cut thread could miss, and which of those notice it.
 
 use super::calls::{self, Calls};
+use super::checks::is_checked;
 use super::flow::{self, Flow};
 use super::together::{self, Surroundings, Units};
-use crate::ir::{BlockId, Effect, End, Function, Operand, Unit};
+use crate::ir::{BlockId, Effect, End, Function, Operand, Reg, Unit};
 use crate::program::{KERNEL, Program};
-use crate::slow_path::{Field, Routine};
+use crate::slow_path::{Routine, block_size_in};
 
 /// What holds of each function of a program, with all that it calls.
 pub struct Summaries {
@@ -26,7 +27,7 @@ impl Summaries {
         });
         Self {
             meets: calls.meetings(program),
-            has_cuts: splits[KERNEL] == Split::Warp,
+            has_cuts: splits[KERNEL] >= Split::Block,
             splits,
             only_barriers_order: !calls.any(program, together::orders_memory)[KERNEL],
         }
@@ -59,6 +60,12 @@ fn splits(function: &Function) -> Vec<Split> {
             .iter()
             .any(|it| matches!(it.routine(), Some(Routine::Leave | Routine::Skip)))
     };
+    let is_skip = |block: BlockId| {
+        function[block]
+            .code
+            .iter()
+            .any(|it| it.routine() == Some(Routine::Skip))
+    };
     let mut splits = vec![Split::Nothing; function.len()];
     for block in function.ids() {
         let asked = leaves_on_answer(function, block);
@@ -68,6 +75,7 @@ fn splits(function: &Function) -> Vec<Split> {
                     Split::Nothing
                 }
                 Some((Routine::AfterShortBallot | Routine::CountedBarrier, _)) => Split::Block,
+                _ if is_skip(to) => Split::Block,
                 _ => Split::Warp,
             };
             splits[to.index()] = splits[to.index()].max(split);
@@ -90,11 +98,18 @@ pub fn leaves_on_answer(function: &Function, block: BlockId) -> Option<(Routine,
     let (answer, test) = (code.get(call + 1)?.operands.first()?, code.last()?);
     let is_tested = &*test.opcode == "setp.ne.u32"
         && test.operands == [predicate.into(), answer.clone(), Operand::Int(0)];
-    let leaves = function[if_true]
-        .code
-        .iter()
-        .any(|it| it.routine() == Some(Routine::Leave));
-    (is_tested && leaves).then_some((code[call].routine()?, if_true))
+    (is_tested && leaves_if(function, block, predicate)).then_some((code[call].routine()?, if_true))
+}
+
+/// Whether the block ends by leaving if the predicate holds.
+pub fn leaves_if(function: &Function, block: BlockId, holds: Reg) -> bool {
+    let leaves = |to: BlockId| {
+        function[to]
+            .code
+            .iter()
+            .any(|it| it.routine() == Some(Routine::Leave))
+    };
+    matches!(function[block].end, End::Branch { predicate, if_true, .. } if predicate == holds && leaves(if_true))
 }
 
 /// A barrier or collective.
@@ -137,8 +152,9 @@ pub fn meetings(
         // Meetings that are apart pair up in any way, so either all of them count heads or none does.
         let is_apart = units[unit].is_apart[block.index()];
         let may_miss = summaries.has_cuts && (is_apart || follows_cut[block.index()]);
-        let is_safe =
-            head_count(function, block).is_some() || follows_head_count(function, &flow, block);
+        let is_safe = head_count(function, block).is_some()
+            || follows_head_count(function, &flow, block)
+            || is_checked(function, block);
         Meeting {
             block,
             is_apart,
@@ -216,23 +232,19 @@ fn head_count(function: &Function, block: BlockId) -> Option<HeadCount<'_>> {
     let (compare, before) = function[test].code.split_last()?;
     let (expected, vote, of, routine) = match (&*meeting.opcode, &meeting.operands[..], before) {
         ("vote.sync.ballot.b32", [_, vote, mask], []) => {
-            (mask, vote, mask, Routine::AfterShortBallot)
+            (mask.clone(), vote, mask, Routine::AfterShortBallot)
         }
-        (opcode, [_, id, vote], [size]) if Field::BLOCK_SIZE.is_read_by(size) => {
+        (opcode, [_, id, vote], _) => {
             let routine = match opcode {
                 "bar.red.popc.u32" => Routine::AfterShortBarrier,
                 "barrier.red.popc.u32" => Routine::AfterShortUnalignedBarrier,
                 _ => return None,
             };
-            (&size.operands[0], vote, id, routine)
+            (block_size_in(before)?.into(), vote, id, routine)
         }
         _ => return None,
     };
-    let compares = [
-        predicate.into(),
-        meeting.operands[0].clone(),
-        expected.clone(),
-    ];
+    let compares = [predicate.into(), meeting.operands[0].clone(), expected];
     let asks = leaves_on_answer(function, short).is_some_and(|(asked, _)| asked == routine);
     let is_right = *vote == Operand::Int(1)
         && &*compare.opcode == "setp.ne.u32"

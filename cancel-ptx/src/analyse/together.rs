@@ -220,11 +220,6 @@ impl Analysis<'_> {
     }
 
     fn result(&self, instruction: &Instruction) -> Result {
-        const PURE: [&str; 32] = [
-            "mov", "cvt", "cvta", "add", "sub", "mul", "mad", "div", "rem", "neg", "abs", "min",
-            "max", "and", "or", "xor", "not", "shl", "shr", "shf", "lop3", "prmt", "bfe", "bfi",
-            "bfind", "clz", "popc", "brev", "setp", "selp", "fma", "sqrt",
-        ];
         const UNIFORM_REGISTERS: [&str; 3] = ["%ntid", "%ctaid", "%nctaid"];
         let varies = |name: &str| match name.starts_with('%') {
             true => !UNIFORM_REGISTERS.contains(&name.split('.').next().unwrap_or(name)),
@@ -252,7 +247,7 @@ impl Analysis<'_> {
                     Result::Varies
                 };
             }
-            name => PURE.contains(&name) && !instruction.has("local"),
+            _ => instruction.is_pure() && !instruction.has("local"),
         };
         match is_steady && !instruction.names().any(varies) {
             true => Result::AsOperands,

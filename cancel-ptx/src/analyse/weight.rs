@@ -4,7 +4,7 @@ use crate::ir::{Effect, Instruction, Operand};
 
 /// A load from global memory, which may be anything from a hit in L1 to a miss in L2.
 const LOAD: u64 = 16;
-const ATOMIC: u64 = 96;
+const ATOMIC: u64 = 192;
 /// A call, without what the callee does.
 const CALL: u64 = 8;
 

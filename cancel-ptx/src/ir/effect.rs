@@ -174,6 +174,16 @@ impl Instruction {
         })
     }
 
+    /// Whether it is arithmetic, which only writes a register. It may be false for some that are.
+    pub fn is_pure(&self) -> bool {
+        const PURE: [&str; 32] = [
+            "mov", "cvt", "cvta", "add", "sub", "mul", "mad", "div", "rem", "neg", "abs", "min",
+            "max", "and", "or", "xor", "not", "shl", "shr", "shf", "lop3", "prmt", "bfe", "bfi",
+            "bfind", "clz", "popc", "brev", "setp", "selp", "fma", "sqrt",
+        ];
+        PURE.contains(&self.name())
+    }
+
     /// The threads that meet at it, if an exit releases them: a warp's, or the whole block's.
     pub fn meets(&self) -> Option<Unit> {
         match self.effect() {

@@ -184,6 +184,8 @@ pub struct Function {
     pub call_params: FxHashMap<Text, Variable>,
     /// It uses the carry flag, which a call does not keep.
     pub reads_carry: bool,
+    /// Its kernel has a `finish!` or the like, which a lane must reach though others loop for ever.
+    pub yields_at_polls: bool,
     blocks: Vec<Block>,
     fresh_names: u32,
 }
@@ -196,6 +198,7 @@ impl Function {
             variables: Vec::new(),
             call_params: FxHashMap::default(),
             reads_carry: false,
+            yields_at_polls: false,
             blocks: Vec::new(),
             fresh_names: 0,
         };

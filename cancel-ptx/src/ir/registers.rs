@@ -21,7 +21,7 @@ impl Reg {
     pub const JOB: Self = Self(0);
     /// The address of the block's shared words, or null.
     pub const BLOCK: Self = Self(1);
-    /// The clock at which the next poll is due.
+    /// The clock at which the next poll is due. Its lowest bits say which bell is the job's.
     pub const DEADLINE: Self = Self(2);
     /// The work that may be done before the next gate, in recursion and in other cycles that are no
     /// ordinary loops.

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cancel_device::control::DeviceWords;
+use cancel_device::control::{DeviceWords, Pace};
 
 use crate::ir::{Builder, Function, Operand, Reg, emit};
 use crate::slow_path::{Field, Routine};
@@ -24,7 +24,7 @@ pub fn by_warp(kernel: &mut Function) {
         ]
         .map(|it| builder.launch_field(it));
         let [rung, replays, stopped, unused, sum, part] = builder.fresh([32; 6]);
-        let [is_sampled, is_stopped] = builder.fresh([1; 2]);
+        let [is_sampled, asks] = builder.fresh([1; 2]);
         emit!(
             builder,
             "ld.global.v4.u32 {{{rung}, {replays}, {stopped}, {unused}}}, [{device}];
@@ -34,20 +34,18 @@ pub fn by_warp(kernel: &mut Function) {
              mov.u32 {part}, %ctaid.z;
              add.s32 {sum}, {sum}, {part};
              and.b32 {sum}, {sum}, {mask};
-             setp.eq.u32 {is_sampled}, {sum}, {sampled};"
+             setp.eq.u32 {is_sampled}, {sum}, {sampled};
+             sub.s32 {rung}, {rung}, {replays};
+             setp.eq.or.u32 {asks}, {rung}, {epoch}, {is_sampled};
+             setp.eq.or.u32 {asks}, {stopped}, {epoch}, {asks};"
         );
-        builder.rarely(is_sampled, |builder| {
-            builder.ask(Routine::Poll, &[Operand::Int(1)], part);
-            emit!(builder, "setp.ne.u32 {is_stopped}, {part}, 0;");
-            builder.exit_if(is_stopped, |builder| builder.leave_by(Routine::Skip));
+        // Lanes that load a word while it changes may get different values.
+        builder.alone(|builder| emit!(builder, "vote.sync.any.pred {asks}, {asks}, -1;"));
+        builder.rarely(asks, |builder| {
+            builder.ask(Routine::WarpStarts, &[], part);
+            emit!(builder, "setp.eq.u32 {asks}, {part}, 0;");
+            builder.exit_if(asks, |builder| builder.leave_by(Routine::Skip));
         });
-        emit!(
-            builder,
-            "sub.s32 {rung}, {rung}, {replays};
-             setp.eq.u32 {is_stopped}, {rung}, {epoch};
-             setp.eq.or.u32 {is_stopped}, {stopped}, {epoch}, {is_stopped};"
-        );
-        builder.exit_if(is_stopped, |builder| builder.leave_by(Routine::Skip));
     });
 }
 
@@ -64,7 +62,8 @@ pub fn by_block(kernel: &mut Function, words: u64) {
 /// Sets the first deadline. The warps of a block poll at about the same time, so that its barriers
 /// wait once, and different blocks at different times.
 pub fn first_deadline(builder: &mut Builder) {
-    let [period, delay] = [Field::PERIOD, Field::FIRST_DELAY].map(|it| builder.launch_field(it));
+    let [period, delay, bell] =
+        [Field::PERIOD, Field::FIRST_DELAY, Field::BELL].map(|it| builder.launch_field(it));
     let [share, now] = builder.fresh([32; 2]);
     emit!(
         builder,
@@ -72,7 +71,10 @@ pub fn first_deadline(builder: &mut Builder) {
          mul.lo.u32 {share}, {share}, 0x9e3779b1;
          mad.hi.u32 {share}, {share}, {period}, {delay};
          mov.u32 {now}, %clock;
-         add.s32 {}, {now}, {share};",
+         add.s32 {now}, {now}, {share};
+         and.b32 {now}, {now}, -{};
+         or.b32 {}, {now}, {bell};",
+        Pace::TICK,
         Reg::DEADLINE
     );
 }

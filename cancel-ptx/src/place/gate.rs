@@ -25,18 +25,27 @@ pub fn poll_for_block(function: &mut Function) {
 impl Builder<'_> {
     /// Reads the job's bell, which is zero until the host rings.
     ///
-    /// ptxas would move a load from a fixed address out of the loop. So `changing`, a register that
-    /// changes in it, picks one of the bell's two equal halves.
-    pub fn read_bell(&mut self, changing: Reg) -> Reg {
-        let offset = self.launch_field(Field::BELL);
-        let [half, table, bell] = self.fresh([32; 3]);
+    /// ptxas would move a load from a fixed address out of a loop that leaves the deadline alone. So
+    /// `changing`, a register that changes in it, picks one of the bell's two equal halves.
+    pub fn read_bell(&mut self, changing: Option<Reg>) -> Reg {
+        let [offset, half, table, bell] = self.fresh([32; 4]);
         emit!(
             self,
-            "and.b32 {half}, {changing}, 2;
-             or.b32 {half}, {half}, {offset};
-             mov.u32 {table}, {BELLS};
-             add.s32 {half}, {half}, {table};
-             ld.const.u16 {bell}, [{half}];"
+            "and.b32 {offset}, {}, {};",
+            Reg::DEADLINE,
+            Pace::TICK - 4
+        );
+        if let Some(changing) = changing {
+            emit!(
+                self,
+                "and.b32 {half}, {changing}, 2; or.b32 {offset}, {offset}, {half};"
+            );
+        }
+        emit!(
+            self,
+            "mov.u32 {table}, {BELLS};
+             add.s32 {offset}, {offset}, {table};
+             ld.const.u16 {bell}, [{offset}];"
         );
         bell
     }
@@ -49,8 +58,8 @@ impl Builder<'_> {
         allowed: u32,
         poll: impl FnOnce(&mut Self, &[Operand]),
     ) {
-        let (deadline, horizon) = (Reg::DEADLINE, Pace::HORIZON);
-        let bell = bell.unwrap_or_else(|| self.read_bell(deadline));
+        let (deadline, horizon, tick) = (Reg::DEADLINE, Pace::HORIZON, Pace::TICK);
+        let bell = bell.unwrap_or_else(|| self.read_bell(None));
         let [has_rung, now, left, looks] = self.fresh([1, 32, 32, 1]);
         emit!(
             self,
@@ -71,9 +80,11 @@ impl Builder<'_> {
                      selp.u32 {flag}, 1, 0, {is_due};
                      sub.s32 {next}, {now}, {deadline};
                      setp.ge.u32 {is_late}, {next}, {period};
-                     selp.u32 {next}, {now}, {deadline}, {is_late};
+                     and.b32 {next}, {next}, -{tick};
+                     selp.u32 {next}, {next}, 0, {is_late};
                      add.s32 {next}, {next}, {period};
-                     selp.u32 {deadline}, {next}, {deadline}, {is_due};"
+                     selp.u32 {next}, {next}, 0, {is_due};
+                     add.s32 {deadline}, {deadline}, {next};"
                 );
                 poll(builder, &[flag.into()]);
             });
@@ -111,7 +122,7 @@ impl Builder<'_> {
     pub fn fuel_gate(&mut self, weight: u64) {
         self.count_down(Reg::FUEL, weight.clamp(1, 1 << 24), |builder| {
             builder.gate(None);
-            let strip = builder.launch_field(Field::SHORT_STRIP);
+            let strip = builder.strip_length(true);
             emit!(
                 builder,
                 "mul.lo.s32 {}, {strip}, {};",

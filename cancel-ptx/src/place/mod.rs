@@ -7,6 +7,7 @@ pub mod gate;
 pub mod locks;
 pub mod loops;
 pub mod marks;
+pub mod normalise;
 pub mod pointers;
 pub mod state;
 mod strips;

@@ -7,22 +7,24 @@
 //! any loop                                  a counted loop
 //!
 //!         left = a few                      begin: if few trips remain: go to the loop as it was
-//! turn:   body with its exits, copied              left = as many turns as fit, up to a strip
-//!         if --left > bell: go to turn      turn:  body without its exit test, copied
-//!         gate                                     if --left > bell: go to turn
-//!         left = a strip                           gate
+//! turn:   body with its exits, copied              gate
+//!         if --left > bell: go to turn             left = as many turns as fit, up to a strip
+//!         gate                              turn:  a few times: body without its exit test, copied
+//!         left = a strip                           if --left > bell: go to turn
 //!         go to turn                               go to begin
 //! ```
 //!
-//! Threads that meet in a loop must stay in the same copy of it. Theirs does not read the bell
-//! between turns, and has shorter strips. They meet once after each gate, so that the loop's own
-//! barriers need not count heads.
+//! Code follows each gate before the loop goes round. Otherwise ptxas makes two loops of it, and lanes
+//! whose poll is due wait until every other lane's is.
+//!
+//! Threads that meet in a loop must stay in the same copy of it, so theirs has the first shape. It does
+//! not read the bell between turns, and has shorter strips. They meet once after each gate, so that
+//! the loop's own barriers need not count heads.
 
 use cancel_device::control::Pace;
 
 use crate::analyse::ranges::Edge;
 use crate::ir::{BlockId, Builder, End, Function, Instruction, Operand, Reg, emit};
-use crate::slow_path::Field;
 
 /// A loop as it stands in the function now.
 pub struct Body {
@@ -38,6 +40,8 @@ pub struct Body {
 pub struct Shape {
     /// Of the body in a turn. A power of two.
     pub copies: u64,
+    /// How often a turn of a counted loop runs those copies. A power of two.
+    pub repeats: u64,
     pub turn_weight: u64,
     /// The turns before the first gate, in a loop that is not counted.
     pub first_turns: u64,
@@ -61,11 +65,7 @@ pub struct Guard {
 impl Shape {
     /// Sets `left` to the turns in a strip.
     fn strip(&self, builder: &mut Builder, left: Reg) {
-        let strip = builder.launch_field(if self.stays_together {
-            Field::SHORT_STRIP
-        } else {
-            Field::STRIP
-        });
+        let strip = builder.strip_length(self.stays_together);
         let units = self
             .turn_weight
             .div_ceil(Pace::STRIP_UNIT.into())
@@ -83,20 +83,17 @@ impl Shape {
         }
     }
 
-    /// Ends a turn, and goes on to the gate at the end of the strip.
-    fn end_turn(&self, builder: &mut Builder, left: Reg, turn: BlockId) {
+    /// Goes back to `turn`, unless the strip is over or the `bell` has rung.
+    fn end_turn(builder: &mut Builder, left: Reg, bell: Option<Reg>, turn: BlockId) {
         let [goes_on] = builder.fresh([1]);
-        emit!(builder, "add.s32 {left}, {left}, -1;");
-        let bell = (!self.stays_together).then(|| builder.read_bell(left));
+        let bell = bell.map_or(Operand::Int(0), Operand::Reg);
         emit!(
             builder,
-            "setp.gt.s32 {goes_on}, {left}, {};",
-            bell.map_or(Operand::Int(0), Operand::Reg)
+            "add.s32 {left}, {left}, -1; setp.gt.s32 {goes_on}, {left}, {bell};"
         );
         let test = builder.block;
-        let gate = builder.split();
-        builder.function[test].end = End::when(goes_on, turn, gate);
-        builder.gate(bell);
+        let next = builder.split();
+        builder.function[test].end = End::when(goes_on, turn, next);
     }
 
     /// Gives any loop its gate. Returns the loop's blocks.
@@ -112,7 +109,9 @@ impl Shape {
         let (second, last) = chain(function, &body, self.copies - 1, body.latch, None);
         function[body.latch].end = End::Jump(second);
         let mut builder = Builder::at_end(function, last);
-        self.end_turn(&mut builder, left, turn);
+        let bell = (!self.stays_together).then(|| builder.read_bell(Some(left)));
+        Self::end_turn(&mut builder, left, bell, turn);
+        builder.gate(bell);
         self.strip(&mut builder, left);
         self.meet(&mut builder);
         builder.end(End::Jump(turn));
@@ -130,12 +129,12 @@ impl Shape {
         let first_new = function.len();
         let mut builder = Builder::at_end(function, body.preheader);
         let begin = builder.split();
-        self.meet(&mut builder);
         builder.extend(guard.code);
         let test = builder.block;
         let long = builder.split();
         builder.function[test].end = End::when(guard.is_short, body.header, long);
 
+        builder.gate(None);
         builder.extend(guard.long_code);
         let bits = builder.function.registers.bits(guard.trips);
         let [left, fitting, narrowed] = builder.fresh([32, bits, 32]);
@@ -145,18 +144,26 @@ impl Shape {
              min.u{bits} {fitting}, {fitting}, {};
              cvt.u32.u{bits} {narrowed}, {fitting};",
             guard.trips,
-            self.copies.ilog2(),
+            (self.copies * self.repeats).ilog2(),
             u16::MAX
         );
         self.strip(&mut builder, left);
         emit!(builder, "min.u32 {left}, {left}, {narrowed};");
         let turn = builder.split();
         builder.push(Instruction::no_unroll());
+        let [repeats] = builder.fresh([32]);
+        emit!(builder, "mov.u32 {repeats}, {};", self.repeats);
+        let repeat = builder.split();
+        builder.push(Instruction::no_unroll());
 
-        let (first, last) = chain(function, &body, self.copies, turn, Some(guard.test));
-        function[turn].end = End::Jump(first);
+        let (first, last) = chain(function, &body, self.copies, repeat, Some(guard.test));
+        function[repeat].end = End::Jump(first);
         let mut builder = Builder::at_end(function, last);
-        self.end_turn(&mut builder, left, turn);
+        if self.repeats > 1 {
+            Self::end_turn(&mut builder, repeats, None, repeat);
+        }
+        let bell = builder.read_bell(Some(left));
+        Self::end_turn(&mut builder, left, Some(bell), turn);
         builder.end(End::Jump(begin));
         body.blocks.extend(function.ids().skip(first_new));
         body.blocks

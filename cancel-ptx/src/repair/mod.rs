@@ -5,16 +5,20 @@
 
 mod limits;
 
+use std::collections::BTreeSet;
+
 pub use self::limits::beyond_repair;
 use crate::analyse::calls::Calls;
+use crate::analyse::checks::{is_released, last_of_run};
 use crate::analyse::cuts::{Summaries, meetings};
 use crate::ir::{
     BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit,
 };
 use crate::program::Program;
-use crate::slow_path::{Field, Routine};
+use crate::slow_path::Routine;
 
 pub fn repair(program: &mut Program) {
+    check_after_collectives(program);
     // A warp that leaves at a collective is a cut to its block, so warps come first.
     for unit in [Unit::Warp, Unit::Block] {
         let calls = Calls::new(program);
@@ -34,6 +38,32 @@ pub fn repair(program: &mut Program) {
             }
             function.remove_unreachable();
         }
+    }
+}
+
+/// Where lanes come to collectives from different places, lets them look for a cut afterwards. That
+/// must serve for all such places or none, since a head count pairs only with another.
+fn check_after_collectives(program: &mut Program) {
+    let calls = Calls::new(program);
+    let summaries = Summaries::new(program, &calls);
+    let mut runs = BTreeSet::new();
+    for at in calls.reached() {
+        let function = &program.functions[at];
+        let all = meetings(function, &calls.sites[at], &summaries, Unit::Warp).into_iter();
+        for meeting in
+            all.filter(|it| it.is_apart && it.is_unsafe && is_released(function, it.block))
+        {
+            // In a region that does not poll, a lane may leave only for one that is really missing.
+            if !function[meeting.block].depth.always_polls() {
+                return;
+            }
+            runs.insert((at, last_of_run(function, meeting.block)));
+        }
+    }
+    for (at, last) in runs {
+        let mut builder = Builder::at_end(&mut program.functions[at], last);
+        builder.split();
+        builder.leave_after_cut();
     }
 }
 
@@ -67,7 +97,7 @@ fn count_heads(function: &mut Function, block: BlockId) {
                         barrier.id
                     );
                     builder.split();
-                    let all = builder.launch_field(Field::BLOCK_SIZE);
+                    let all = builder.block_size();
                     emit!(builder, "setp.ne.u32 {is_short}, {present}, {all};");
                     builder.rarely(is_short, |builder| builder.ask_and_leave(routine, &[]));
                     barrier.action == BarrierAction::Wait

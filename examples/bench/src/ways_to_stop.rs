@@ -148,11 +148,14 @@ pub fn measure<'g>(
         );
         on_data!(
             gpu,
-            launch!(loser, kernel<<<blocks / 2, 256, 0>>>),
+            launch!(loser, kernel<<<gpu.multiprocessors, 32, 0>>>),
             (1u32 << 24)
         )?;
         let seen = find(&winner, 1, random.u32(4000..12000))?;
-        loser.wait()?;
+        ensure!(
+            matches!(loser.wait()?, Outcome::Cancelled(_)),
+            "the loser was not cut"
+        );
         Ok(micros(seen))
     })?;
     results.stops("of a race's loser", lost);

@@ -83,6 +83,17 @@ pub unsafe fn host_iterate(number: u32, last: u32, counts: *mut u32) {
     }
 }
 
+/// With a `step` of 32, one lane leaves the loop and finishes. The others never leave it.
+#[cancellable(result = u32)]
+#[kernel]
+pub unsafe fn host_lone_finder(wanted: u32, step: u32) {
+    let mut state = thread::index_1d();
+    while state != wanted {
+        state = (state + step) % 4096;
+    }
+    finish!(state);
+}
+
 /// A value whose every word tells which thread made it.
 #[inline(always)]
 pub fn signed<const WORDS: usize>(thread: u32, salt: u32) -> [u32; WORDS] {

@@ -141,6 +141,16 @@ fn result_of_4_kib_that_races_a_cancel_is_whole_or_absent() -> Result<()> {
 
 #[test]
 #[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn lane_reaches_its_finish_though_the_rest_of_its_warp_loops_for_ever() -> Result<()> {
+    let Bench { stream, module, .. } = &Bench::open()?;
+    let job = Job::<u32>::new(stream)?;
+    unsafe { launch!(job, module.host_lone_finder<<<sized(64, 1), 32, 0>>>(4001u32, 32u32))? };
+    assert_eq!(job.wait()?, Outcome::Found(4001));
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
 fn bare_finish_is_found() -> Result<()> {
     let Bench { stream, module, .. } = &Bench::open()?;
     let job = Job::new(stream)?;

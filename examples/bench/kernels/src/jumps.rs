@@ -36,23 +36,24 @@ ours! {
     }
 }
 
-// rustc_codegen_nvvm writes no such jump of its own accord. Here one closes the loop.
+// rustc_codegen_nvvm writes no such jump of its own accord.
 #[cfg(target_arch = "nvptx64")]
 ours! {
     fn jump_table(words, floats, out, n) {
         let mut x = id() as u32;
         unsafe {
             core::arch::asm!(
-                "{{ .reg .b32 next; .reg .pred done;",
-                "ways: .branchtargets mix, turn, end;",
-                "mix: mad.lo.u32 {x}, {x}, 1664525, {left};",
-                "turn: shf.l.wrap.b32 {x}, {x}, {x}, 7;",
-                "sub.u32 {left}, {left}, 1;",
-                "and.b32 next, {left}, 1;",
-                "setp.eq.u32 done, {left}, 0;",
-                "@done mov.u32 next, 2;",
+                "{{ .reg .b32 next; .reg .pred goes_on;",
+                "ways: .branchtargets mix, turn, fold, swap;",
+                "top: and.b32 next, {left}, 3;",
                 "brx.idx next, ways;",
-                "end: }}",
+                "mix: mad.lo.u32 {x}, {x}, 1664525, {left}; bra end;",
+                "turn: shf.l.wrap.b32 {x}, {x}, {x}, 7; bra end;",
+                "fold: shr.u32 next, {x}, 15; xor.b32 {x}, {x}, next; bra end;",
+                "swap: prmt.b32 {x}, {x}, 0, 0x1302;",
+                "end: sub.u32 {left}, {left}, 1;",
+                "setp.ne.u32 goes_on, {left}, 0;",
+                "@goes_on bra top; }}",
                 x = inout(reg32) x, left = inout(reg32) n => _,
             );
             *out.add(id()) = x;
