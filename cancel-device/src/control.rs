@@ -27,6 +27,8 @@ pub struct Launch {
     /// The threads in a block.
     pub block_size: u32,
     pub pace: Pace,
+    /// The tick until which the host's own look at the signal, before the launch, is recent.
+    pub trusted_until: u32,
     /// Tells a whole step from the one before it. Even, and never zero.
     pub step_ticket: u32,
     /// How many whole steps will have run once this one has.
@@ -55,6 +57,7 @@ impl Launch {
             strip: 0,
             short_strip: 0,
         },
+        trusted_until: 0,
         step_ticket: 0,
         step_count: 0,
         slice_ns: 0,
@@ -66,7 +69,7 @@ impl Launch {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// The clock cycles between a thread's polls. A multiple of [`Pace::TICK`].
+    /// The clock cycles between a thread's polls. A multiple of [`Pace::STEP`].
     pub period: u32,
     /// A thread's first poll is due after this many cycles, plus a share of the period that
     /// differs from block to block.
@@ -84,7 +87,7 @@ impl Pace {
     /// The instructions in one unit of a strip.
     pub const STRIP_UNIT: u32 = 16;
     /// A deadline counts in steps of so many cycles. Its lower bits hold [`Launch::bell`].
-    pub const TICK: u32 = 4 * BELLS as u32;
+    pub const STEP: u32 = 4 * BELLS as u32;
     /// No poll is due more than this many cycles ahead. A later time is one that has passed.
     pub const HORIZON: u32 = 1 << 23;
 }
@@ -107,6 +110,11 @@ impl Sample {
         x.wrapping_add(y + z) & self.mask == self.value
     }
 }
+
+/// A tick is so many bits of the GPU's clock in nanoseconds. 32 bits of ticks last for years.
+pub const TICK_BITS: u32 = 16;
+/// For how many ticks a look at the host's signal lets blocks start.
+pub const LOOK_LASTS: u32 = 12;
 
 /// How many bells a module's table has. A bell is a word of constant memory that is zero, until the
 /// host sets all its bits to send every thread that reads it to the slow path.
@@ -137,9 +145,11 @@ pub struct DeviceWords {
     pub rung: u32,
     /// Counts the replays of a graph that were rung for. A graph has one epoch for all its replays.
     pub replays: u32,
+    /// The tick until which the latest look at the host's signal is recent.
+    pub trusted_until: u32,
     /// The first of the flags, which end at `progress`. A graph or a time slice clears them.
     pub stopped: u32,
-    /// When the host's signal is next to be read. Loaded together with `stopped`.
+    /// When the host's signal is next to be read.
     pub relay_due: u32,
     /// The low half of the epoch, above the number of relays in a row that used plain loads.
     pub plain_relays: u32,
@@ -160,11 +170,13 @@ pub struct DeviceWords {
 #[repr(C, align(128))]
 pub struct ProgressCount(pub u64);
 
-/// A job's record in pinned host memory.
+/// A job's record in pinned host memory. Of its value, only as much as the job's result needs is there.
 #[repr(C, align(128))]
 pub struct HostRecord {
     /// Nonzero once the host wants a stop. The only word that the host writes under a kernel.
     pub signal: u32,
+    /// The tick of a recent look at that, from which the host learns the GPU's time.
+    pub tick: u32,
     pub status: Status,
     pub verdicts: Verdicts,
 }

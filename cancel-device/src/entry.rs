@@ -1,16 +1,54 @@
 //! The poll at a kernel's entry, which decides whether a thread starts.
 
-use crate::control::{field, ledger};
-use crate::poll::{CLOCK_SLACK, Job};
+use crate::control::{LOOK_LASTS, field, ledger};
+use crate::poll::{CLOCK_SLACK, Job, for_any_lane};
 use crate::signature::option;
 use crate::stop::Link;
 use crate::{grid, sys};
 
+/// How many times a warp waits for others to read the host's signal before it does: the grid's first,
+/// the first of a block, and any other. Thousands at once would hold each other up.
+const PATIENCE: [u32; 3] = [0, 4, 16];
+
 impl Job {
-    /// Asks the job whether this warp is to run. All its lanes come here, and get the same answer.
+    /// Whether this warp is to run. All its lanes come here, and get the same answer.
     #[inline(always)]
-    pub fn warp_starts(self) -> bool {
-        sys::ballot(u32::MAX, self.poll(true, true)) == 0
+    pub fn warp_starts(self, asks_job: bool, trusted_until: u32) -> bool {
+        sys::ballot(u32::MAX, self.stops_at_entry(asks_job, trusted_until)) == 0
+    }
+
+    /// Polls, and waits for a look at the host's signal if none is recent (invariant 6 of
+    /// [`crate::stop`]).
+    #[inline(always)]
+    fn stops_at_entry(self, asks_job: bool, trusted_until: u32) -> bool {
+        if self.poll(asks_job, true) {
+            return true;
+        }
+        let mut patience = match (grid::block_number(), grid::thread_number()) {
+            (0, ..32) => PATIENCE[0],
+            (_, ..32) => PATIENCE[1],
+            _ => PATIENCE[2],
+        };
+        let mut is_cache_fresh = false;
+        loop {
+            // SAFETY: see `Job`.
+            let latest = unsafe { sys::load_near(field!(self.device, DeviceWords.trusted_until)) };
+            let now = sys::ticks();
+            let is_recent = |until: u32| until.wrapping_sub(now) <= LOOK_LASTS;
+            if for_any_lane(is_recent(trusted_until) | is_recent(latest)) {
+                return false;
+            }
+            if self.sm_has_stop() || patience == 0 && self.ask_and_relay() {
+                return true;
+            }
+            if core::mem::replace(&mut is_cache_fresh, true) {
+                sys::sleep();
+            }
+            patience = patience.saturating_sub(1);
+            // It empties the SM's cache.
+            sys::fence_device();
+            sys::keep_rolled();
+        }
     }
 }
 
@@ -57,7 +95,9 @@ impl Link<'_> {
         let runs = self.step_decision().unwrap_or_else(|| {
             let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES)
                 || self.launch.pace.sample.has(grid::block_idx());
-            let stopped = self.job().poll(asks_job, true);
+            let stopped = self
+                .job()
+                .stops_at_entry(asks_job, self.launch.trusted_until);
             match has(option::BETWEEN_LAUNCHES) {
                 true => self.decide_step(stopped),
                 false => !stopped && !self.slice_is_over(),

@@ -4,7 +4,7 @@
 //! the loop cannot have. So they take few arguments, and leave all that follows a stop to `stop.rs`,
 //! whose invariants they cite.
 
-use crate::control::{BlockWords, DeviceWords, HostRecord, field};
+use crate::control::{BlockWords, DeviceWords, HostRecord, LOOK_LASTS, field};
 use crate::sys;
 
 /// A clock may be read this long before a load that returns a later time.
@@ -26,7 +26,7 @@ const BLOCK_LEASE: u32 = 4096;
 /// that says "see `Job`" relies on that.
 #[derive(Clone, Copy)]
 pub struct Job {
-    device: *mut DeviceWords,
+    pub(crate) device: *mut DeviceWords,
     host: *mut HostRecord,
     epoch: u32,
     pub(crate) block: *mut BlockWords,
@@ -57,7 +57,7 @@ impl Job {
     /// could be about to stop the job.
     #[inline(always)]
     pub fn poll(self, is_due: bool, yields: bool) -> bool {
-        self.sm_has_stop() || is_due && self.ask(yields)
+        sys::injects_stop() || self.sm_has_stop() || is_due && self.ask(yields)
     }
 
     /// As [`Self::poll`], but one warp at a time asks for its whole block, which has its words.
@@ -65,7 +65,7 @@ impl Job {
     pub fn poll_for_block(self, is_due: bool, yields: bool) -> bool {
         let must_ask = || yields && !sys::is_converged() || self.is_blocks_turn();
         // A warp that has asked and leaves tells its SM, so the others need not hear its answer.
-        self.sm_has_stop() || is_due && must_ask() && self.ask(yields)
+        sys::injects_stop() || self.sm_has_stop() || is_due && must_ask() && self.ask(yields)
     }
 
     /// Warps that come at once may all find that it is, which only costs time.
@@ -85,11 +85,10 @@ impl Job {
     /// Reads the SM's cached copy of the job's words. That is exact when a launch begins
     /// (invariant 2), and the doorbell refreshes it. Every poll starts here.
     #[inline(always)]
-    fn sm_has_stop(self) -> bool {
-        let is_injected = sys::injects_stop();
+    pub(crate) fn sm_has_stop(self) -> bool {
         // SAFETY: see `Job`.
         let [rung, replays] = unsafe { sys::load_near_pair(field!(self.device, DeviceWords.rung)) };
-        for_any_lane(is_injected | (rung.wrapping_sub(replays) == self.epoch) | self.sm_has_cut())
+        for_any_lane((rung.wrapping_sub(replays) == self.epoch) | self.sm_has_cut())
     }
 
     #[inline(always)]
@@ -135,7 +134,10 @@ impl Job {
                 // It changes nothing, and drops the words from the SM's cache.
                 sys::or(words, 0);
             }
-            let [stopped, due] = sys::load_near_pair(words);
+            let (stopped, due) = (
+                sys::load_near(words),
+                sys::load_near(field!(self.device, DeviceWords.relay_due)),
+            );
             let is_stopped = for_any_lane(stopped == self.epoch);
             if is_stopped || !for_any_lane(is_overdue(due, RELAY_PATIENCE)) {
                 return Some(is_stopped);
@@ -177,11 +179,16 @@ impl Job {
     /// Reads of the host's memory take turns, and grow slow when the GPU's memory is busy. So the next
     /// is not due until this one is back, or a queue of them would stall more and more warps.
     #[inline(always)]
-    fn ask_and_relay(self) -> bool {
+    pub(crate) fn ask_and_relay(self) -> bool {
         #[inline(never)]
         fn out_of_line(device: *mut DeviceWords, host: *mut HostRecord, epoch: u32) -> u32 {
             // SAFETY: see `Job`.
-            let [stopped, due] = unsafe { sys::load_pair(field!(device, DeviceWords.stopped)) };
+            let (stopped, due) = unsafe {
+                (
+                    sys::load(field!(device, DeviceWords.stopped)),
+                    sys::load(field!(device, DeviceWords.relay_due)),
+                )
+            };
             let is_stopped = for_any_lane(stopped == epoch);
             if is_stopped || !for_any_lane(is_overdue(due, 0)) {
                 return is_stopped.into();
@@ -207,9 +214,15 @@ impl Job {
             if sys::cas(word, due, sys::nanos().wrapping_add(RELAY_HOLD)) != due {
                 return false;
             }
+            let tick = sys::ticks();
             let is_signalled = sys::load_host(field!(self.host, HostRecord.signal)) != 0;
+            sys::store_host(field!(self.host, HostRecord.tick), tick);
             self.show_progress();
             if !is_signalled {
+                sys::store(
+                    field!(self.device, DeviceWords.trusted_until),
+                    tick.wrapping_add(LOOK_LASTS),
+                );
                 sys::store(word, sys::nanos().wrapping_add(RELAY_GAP));
                 sys::store(field!(self.device, DeviceWords.plain_relays), 0);
             }

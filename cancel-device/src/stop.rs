@@ -11,6 +11,8 @@
 //! 4. While any thread polls, the host's signal is read again soon after `relay_due`.
 //!    No particular warp has that duty, since any may have returned.
 //! 5. A cut thread never waits: its warp may be in a shuffle.
+//! 6. No thread starts unless the host's signal was seen to be clear within the last `LOOK_LASTS`
+//!    ticks. So a launch whose turn comes that long after a cancel touches nothing of the user's.
 
 use crate::control::{BlockWords, Launch, field, ledger};
 use crate::poll::{Job, for_any_lane};

@@ -44,14 +44,17 @@ pub fn downcast<Q: Queue>(queue: &dyn Queue) -> Result<&Q> {
 
 /// A context. Addresses are the device's, and must lie in what `alloc` returned.
 pub trait Device: Send + Sync {
-    /// Zeroed device memory.
     fn alloc(&self, bytes: usize) -> Result<*mut u8>;
+    /// At once, without waiting for any stream of the user's. So do `read` and `write`.
+    unsafe fn zero(&self, start: *mut u8, bytes: usize) -> Result<()>;
+    /// It may wait for every running kernel. So may `unpin` and `trim`.
     unsafe fn free(&self, start: *mut u8, bytes: usize);
     /// Lets the device reach host memory, and returns its address there.
     unsafe fn pin(&self, start: *mut u8, bytes: usize) -> Result<*mut u8>;
     unsafe fn unpin(&self, start: *mut u8);
-    /// Reads at once, without waiting for any stream of the user's.
     unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()>;
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
+    unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()>;
     /// Queues the setting of so many words.
     unsafe fn fill(
         &self,
@@ -61,8 +64,24 @@ pub trait Device: Send + Sync {
         words: usize,
     ) -> Result<()>;
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool>;
-    /// Marks the present end of the queue.
-    fn fence(&self, queue: &dyn Queue) -> Result<Box<dyn Fence>>;
+    /// Queues the copying of a count to pinned memory.
+    unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()>;
+    /// Runs `work`, which queues something.
+    fn track(
+        &self,
+        queue: &dyn Queue,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Arc<dyn Span>>;
+    /// Gives each thread so much more stack than the user has asked for.
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
+    fn leave_stack_room(&self, _percent: u32) -> Result<()> {
+        Ok(())
+    }
+    /// Whether it keeps much that only a peak needed.
+    fn has_surplus(&self) -> bool {
+        false
+    }
+    fn trim(&self) {}
     fn chip(&self) -> Chip;
     fn doorbell(&self) -> Option<&Arc<Doorbell>>;
 }
@@ -74,17 +93,39 @@ pub struct Chip {
     pub multiprocessors: u32,
 }
 
-/// A point in a queue. An error means that there is nothing left to wait for.
-pub trait Fence: Send + Sync {
-    fn is_passed(&self) -> Result<bool>;
+/// Some work in a queue. Asking never blocks, and an error means that there is nothing left to wait for.
+pub trait Span: Send + Sync {
+    /// Whether all that was queued before it has ended.
+    fn has_begun(&self) -> Result<bool>;
+    fn has_ended(&self) -> Result<bool>;
+}
+
+/// A kernel.
+pub trait Function: Send + Sync {
+    /// The user has asked for it.
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
+    fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+    /// The code to run for such a launch, and how many of its blocks the device holds at once.
+    fn copy_for(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&dyn Compiled, u32)>;
+}
+
+/// What each thread of a launch takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// 32-bit registers.
+    pub registers: u32,
+    /// For its stack and spills.
+    pub local_bytes: u32,
 }
 
 /// A kernel's code.
-pub trait Function: Send + Sync {
-    /// How many blocks of this size the device holds at once.
-    fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32>;
+pub trait Compiled {
     /// Its module's bells.
     fn bells(&self) -> Option<&Arc<Table>>;
+    fn footprint(&self) -> Result<Option<Footprint>>;
     /// `args` fit the kernel's parameters.
     unsafe fn launch(
         &self,

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use cancel_device::control::{Launch, ledger};
 use cancel_device::signature::option;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::kernel::Loaded;
-use crate::pool::Pool;
+use crate::pool::{Memory, Pool};
 use crate::report::Fate;
 use crate::shape::Shape;
 use crate::{BlockReport, Dim3, Error, Kernel, Result};
@@ -28,21 +28,21 @@ pub struct Blocks(Arc<Ledger>);
 
 struct Ledger {
     pool: Arc<Pool>,
-    start: *mut u8,
+    memory: Arc<Memory>,
     grid: Dim3,
+    /// It lets one launch at a time write to the memory, and nobody read meanwhile.
     state: Mutex<State>,
+    /// Notified when a claim ends.
+    released: Condvar,
 }
-
-// SAFETY: the pointer names device memory that the ledger owns.
-unsafe impl Send for Ledger {}
-// SAFETY: `state` lets one launch at a time write to it, and nobody read meanwhile.
-unsafe impl Sync for Ledger {}
 
 #[derive(Default)]
 struct State {
     /// The kernel and block size of the launches so far.
     launched: Option<(Arc<str>, Dim3)>,
     in_use: bool,
+    /// The launch that uses it is void, and its job is over.
+    is_abandoned: bool,
     /// A fault ended a launch, so its blocks left no marks.
     spoiled: bool,
 }
@@ -64,9 +64,13 @@ impl State {
 }
 
 impl Ledger {
-    /// The device marks bytes through whole words.
-    fn bytes(grid: Dim3) -> usize {
-        (grid.count() as usize).next_multiple_of(4)
+    /// Its state, once no launch is using it. A void one has yet to mark its blocks as not started.
+    fn at_rest(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        self.released
+            .wait_while(&mut state, |state| state.is_abandoned);
+        state.check()?;
+        Ok(state)
     }
 }
 
@@ -86,25 +90,26 @@ impl Blocks {
                 grid.count()
             )));
         }
-        let start = kernel.pool.device.alloc(Ledger::bytes(grid))?;
+        // The device marks bytes through whole words.
+        let memory = kernel
+            .pool
+            .take_ledger((grid.count() as usize).next_multiple_of(4))?;
         Ok(Self(Arc::new(Ledger {
             pool: kernel.pool.clone(),
-            start,
+            memory,
             grid,
             state: Mutex::default(),
+            released: Condvar::new(),
         })))
     }
 
-    /// Which blocks have finished, were cut or never started, over all launches so far.
+    /// Which blocks have finished, were cut or never started, over all launches so far. If the last was
+    /// cancelled before its turn, this waits for that turn.
     pub fn report(&self) -> Result<BlockReport> {
         let Ledger {
-            pool,
-            start,
-            grid,
-            state,
+            pool, memory, grid, ..
         } = &*self.0;
-        let state = state.lock();
-        state.check()?;
+        let state = self.0.at_rest()?;
         let count = grid.count() as usize;
         let mut report = BlockReport::new(*grid);
         let Some((_, block)) = &state.launched else {
@@ -116,7 +121,10 @@ impl Blocks {
         for offset in (0..count).step_by(PIECE) {
             let piece = &mut piece[..PIECE.min(count - offset)];
             // SAFETY: the piece lies within the ledger.
-            unsafe { pool.device.read(start.wrapping_add(offset), piece)? };
+            unsafe {
+                pool.device
+                    .read(memory.on_device.wrapping_add(offset), piece)?
+            };
             for run in piece.chunk_by(u8::eq) {
                 let fate = match run[0] {
                     0 => Fate::Finished,
@@ -133,8 +141,7 @@ impl Blocks {
     pub(crate) fn claim(&self, kernel: &Loaded, shape: &Shape) -> Result<Claim> {
         check_reports(kernel)?;
         let name = &kernel.signature.name;
-        let mut state = self.0.state.lock();
-        state.check()?;
+        let mut state = self.0.at_rest()?;
         let same_launch = state
             .launched
             .as_ref()
@@ -171,8 +178,8 @@ fn check_reports(kernel: &Loaded) -> Result<()> {
 
 impl Drop for Ledger {
     fn drop(&mut self) {
-        // SAFETY: a launch's claim holds the ledger alive, so none is using it.
-        unsafe { self.pool.device.free(self.start, Self::bytes(self.grid)) };
+        // A launch's claim holds the ledger alive, so none is using it.
+        self.pool.return_ledger(self.memory.clone());
     }
 }
 
@@ -192,12 +199,16 @@ pub struct Claim {
 
 impl Claim {
     pub fn fill_in(&self, hidden: &mut Launch) {
-        hidden.ledger = self.ledger.start;
+        hidden.ledger = self.ledger.memory.on_device;
         hidden.resumes = self.resumes.into();
     }
 
     pub fn launched(&self, kernel: &Loaded, shape: &Shape) {
         self.ledger.state.lock().launched = Some((kernel.signature.name.clone(), shape.block));
+    }
+
+    pub fn abandon(&self) {
+        self.ledger.state.lock().is_abandoned = true;
     }
 
     pub fn end(self, without_fault: bool) {
@@ -207,6 +218,8 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.ledger.state.lock().in_use = false;
+        let mut state = self.ledger.state.lock();
+        (state.in_use, state.is_abandoned) = (false, false);
+        self.ledger.released.notify_all();
     }
 }

@@ -1,9 +1,12 @@
-//! The process's Ctrl-C handler.
+//! Listens for Ctrl-C, beside whoever else does.
 
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-use crate::{CancellationToken, Error, Result};
+use async_signal::{Signal, Signals};
+use futures_lite::StreamExt;
+
+use crate::{CancellationToken, Error, Result, background};
 
 /// What a shell reports for a process that SIGINT ended.
 const INTERRUPTED: c_int = 130;
@@ -14,19 +17,19 @@ unsafe extern "C" {
 }
 
 static TOKEN: LazyLock<Result<CancellationToken>> = LazyLock::new(|| {
-    let token = CancellationToken::new();
-    let pressed = token.clone();
-    let handler = move || {
-        if pressed.is_cancelled() {
-            _exit(INTERRUPTED);
-        }
-        pressed.cancel();
-    };
-    ctrlc::set_handler(handler).map_err(|error| {
+    let mut presses = Signals::new([Signal::Int]).map_err(|error| {
         Error::invalid(format!(
-            "cannot handle Ctrl-C ({error}): cancel a token from your own handler"
+            "cannot listen for Ctrl-C ({error}): cancel a token from your own handler"
         ))
     })?;
+    let token = CancellationToken::new();
+    let pressed = token.clone();
+    background::spawn(async move {
+        presses.next().await;
+        pressed.cancel();
+        presses.next().await;
+        _exit(INTERRUPTED);
+    });
     Ok(token)
 });
 

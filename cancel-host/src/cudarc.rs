@@ -27,12 +27,13 @@ impl Module {
     /// Finishes the PTX and loads it into `context`.
     pub fn from_ptx(context: &Arc<CudaContext>, ptx: impl AsRef<str>) -> Result<Self> {
         context.bind_to_thread()?;
-        let load = |ptx: &str| {
+        let context = context.clone();
+        let load = move |ptx: &str| {
             context
                 .load_module(Ptx::from_src(ptx))
                 .map_err(during("loading the PTX"))
         };
-        gpu::Module::from_ptx(ptx.as_ref(), load).map(Self)
+        gpu::Module::from_ptx(ptx.as_ref(), Box::new(load)).map(Self)
     }
 
     /// Loads a cubin that was assembled from [`finish_ptx(ptx)`](crate::finish_ptx). `ptx` may be
@@ -51,7 +52,8 @@ impl Module {
         gpu::Module::from_cubin(ptx.as_ref(), load).map(Self)
     }
 
-    /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused.
+    /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused. The first
+    /// call may compile it again with fewer registers, unless a job is running.
     pub fn kernel(&self, name: &str) -> Result<Kernel<CudaFunction>> {
         let (symbol, loaded) = self.0.get(name)?;
         let native = self
@@ -76,7 +78,7 @@ impl Module {
 }
 
 fn during(doing: &'static str) -> impl Fn(DriverError) -> Error {
-    move |error| error_of(doing, error.0)
+    move |error| error_of(doing, error.0 as u32)
 }
 
 impl From<DriverError> for Error {
@@ -97,7 +99,7 @@ impl Native for Arc<CudaModule> {
 
 impl Stream for Arc<CudaStream> {
     fn queue(&self) -> Result<Arc<dyn Queue>> {
-        let context = self.context().cu_ctx().addr();
+        let context = || Ok(self.context().cu_ctx().cast());
         GpuStream::queue(self.cu_stream(), context, Some(self.clone()))
     }
 }

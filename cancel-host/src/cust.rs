@@ -1,7 +1,6 @@
 //! The adapter for cust, both its release and Rust-CUDA's repository.
 
 use std::ffi::c_void;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use cust::error::CudaError;
@@ -11,7 +10,7 @@ use cust::module::ModuleJitOption;
 
 use crate::args::{Args, ByValue};
 use crate::backend::Queue;
-use crate::gpu::{self, GpuStream, Native, driver_error};
+use crate::gpu::{self, Context, GpuStream, Native, error_of};
 use crate::{Arg, Dim3, Error, Kernel, Result, Stream};
 
 /// A module of cust's, whose cancellable kernels have their polls.
@@ -22,10 +21,11 @@ impl Module {
     /// Finishes the PTX and loads it into the current context, as `cust::module::Module::from_ptx`
     /// does. Until the driver has cached it, that takes longer than for plain kernels.
     pub fn from_ptx(ptx: impl AsRef<str>, options: &[ModuleJitOption]) -> Result<Self> {
-        let load = |ptx: &str| {
-            cust::module::Module::from_ptx(ptx, options).map_err(during("loading the PTX"))
+        let options = options.to_vec();
+        let load = move |ptx: &str| {
+            cust::module::Module::from_ptx(ptx, &options).map_err(during("loading the PTX"))
         };
-        gpu::Module::from_ptx(ptx.as_ref(), load).map(Self)
+        gpu::Module::from_ptx(ptx.as_ref(), Box::new(load)).map(Self)
     }
 
     /// Loads a cubin that was assembled from [`finish_ptx(ptx)`](crate::finish_ptx). `ptx` may be
@@ -41,7 +41,8 @@ impl Module {
         gpu::Module::from_cubin(ptx.as_ref(), load).map(Self)
     }
 
-    /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused.
+    /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused. The first
+    /// call may compile it again with fewer registers, unless a job is running.
     pub fn kernel(&self, name: &str) -> Result<Kernel<Function<'_>>> {
         let (symbol, loaded) = self.0.get(name)?;
         let native = self
@@ -73,13 +74,7 @@ impl<'m> Kernel<Function<'m>> {
 }
 
 fn during(doing: &'static str) -> impl Fn(CudaError) -> Error {
-    move |error| {
-        // cust asks the driver for the text, and fails if that does not answer.
-        let mut text = String::new();
-        let _ = write!(text, "{error} ");
-        let message = format!("{}({error:?})", text.replace('"', ""));
-        driver_error(doing, error as u32, message)
-    }
+    move |error| error_of(doing, error as u32)
 }
 
 impl From<CudaError> for Error {
@@ -100,7 +95,7 @@ impl Native for cust::module::Module {
 
 impl Stream for cust::stream::Stream {
     fn queue(&self) -> Result<Arc<dyn Queue>> {
-        GpuStream::queue(self.as_inner(), 0, None)
+        GpuStream::queue(self.as_inner(), || Ok(Context::current()?.raw.0), None)
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Error {
     /// A wait with a limit ran out. The job is intact: wait again, or [`detach`](crate::Job::detach) it.
     #[error("the job is still running{}", match cancelled {
         Some(cause) => format!(
-            " though it was cancelled ({cause}): its kernel is queued behind other work, or in code that is exempt from polling"
+            " though it was cancelled ({cause}): its kernel has no room on the GPU, or is in code that is exempt from polling"
         ),
         None => String::new(),
     })]
@@ -119,7 +119,7 @@ impl Error {
             self,
             Self::ContextDestroyed
                 | Self::Driver {
-                    code: 214 | 220 | 700 | 702 | 710 | 714..=719,
+                    code: 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911,
                     ..
                 }
         )

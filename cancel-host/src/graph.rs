@@ -7,7 +7,7 @@ use cancel_device::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::{Queue, Recording};
-use crate::job::{Launched, seal_last_on};
+use crate::job::Launched;
 use crate::pool::Slot;
 use crate::{Error, Job, Result, Stream};
 
@@ -39,7 +39,6 @@ impl<T: Pod> Graph<T> {
     ) -> Result<Self> {
         let job = Job::new(stream)?;
         job.run().capturing = true;
-        seal_last_on(&*job.queue);
         job.queue.begin_capture()?;
         let capturing = Capturing(&*job.queue);
         record(&job)?;
@@ -85,25 +84,27 @@ impl<T: Pod> Job<'_, T> {
             return Ok(());
         }
         let queue = &self.queue;
-        run.submit(queue, &slot.pool, || {
-            if !slot.record().is_used() {
-                return Ok(());
-            }
-            let bell = graph.launched.bell.iter();
-            // SAFETY: the graph keeps the modules loaded whose tables these are.
-            let silence =
-                |word: u64| unsafe { slot.pool.device.fill(&**queue, word as *mut u32, 0, 1) };
-            bell.flat_map(|bell| bell.take_unsilenced())
-                .try_for_each(silence)?;
-            slot.renew(&**queue)
-        })?;
+        run.has_replayed = true;
+        if slot.record.is_used() {
+            run.submit(queue, &slot, false, || {
+                let bell = graph.launched.bell.iter();
+                // SAFETY: the graph keeps the modules loaded whose tables these are.
+                let silence =
+                    |word: u64| unsafe { slot.pool.device.fill(&**queue, word as *mut u32, 0, 1) };
+                bell.flat_map(|bell| bell.take_unsilenced())
+                    .try_for_each(silence)?;
+                slot.renew(&**queue)
+            })?;
+        }
         run.launched = Launched {
             step_queue: graph.launched.step_queue.and(Some(queue.id())),
             ..graph.launched.clone()
         };
         run.attach(slot.clone());
+
+        let counts_progress = graph.launched.has(|kernel| kernel.may_report_progress);
         // SAFETY: the caller's promise.
-        run.submit(queue, &slot.pool, || unsafe {
+        run.submit(queue, &slot, counts_progress, || unsafe {
             graph.recording.replay(&**queue)
         })
         .map_err(|error| run.explain(error))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cancel_device::signature::TypeTag;
 
-use crate::backend::Function;
+use crate::backend::{Footprint, Function};
 use crate::pool::Pool;
 use crate::{Dim3, Error, Result};
 
@@ -40,8 +40,9 @@ pub struct Loaded {
 /// A `#[cancellable]` kernel, for [`launch!`](crate::launch). `F` is the function type of the
 /// library that loaded it.
 pub struct Kernel<F> {
-    pub(crate) loaded: Arc<Loaded>,
+    /// It is dropped first, so that it is never what unloads the module.
     pub(crate) native: F,
+    pub(crate) loaded: Arc<Loaded>,
 }
 
 impl<F> Kernel<F> {
@@ -65,7 +66,8 @@ impl<F> Kernel<F> {
         match self
             .loaded
             .function
-            .resident_blocks(threads, shared_bytes)?
+            .copy_for(u64::MAX, threads, shared_bytes)?
+            .1
         {
             0 => Err(Error::invalid(format!(
                 "a block of {threads} threads of `{}` with {shared_bytes} bytes of dynamic shared \
@@ -74,6 +76,16 @@ impl<F> Kernel<F> {
             ))),
             blocks => Ok(blocks),
         }
+    }
+
+    /// What each thread takes in such a launch. A launch that fills the GPU may run a copy of the kernel
+    /// with fewer registers. It is `None` on the CPU executor.
+    pub fn footprint(&self, blocks: u64, threads: u32) -> Result<Option<Footprint>> {
+        self.loaded
+            .function
+            .copy_for(blocks, threads, 0)?
+            .0
+            .footprint()
     }
 
     /// The library's own function, for its attributes. Launching that directly passes one argument

@@ -36,6 +36,7 @@
 
 mod args;
 mod backend;
+mod background;
 mod blocks;
 mod check;
 pub mod cpu;
@@ -44,6 +45,7 @@ mod ctrl_c;
 pub mod cudarc;
 #[cfg(feature = "cust")]
 mod cust;
+#[cfg_attr(not(feature = "driver"), allow(dead_code))]
 mod doorbell;
 mod error;
 #[cfg(feature = "driver")]
@@ -63,7 +65,7 @@ mod shape;
 mod signal;
 
 pub use args::Arg;
-pub use backend::Stream;
+pub use backend::{Footprint, Stream};
 pub use blocks::Blocks;
 pub use cancel_ptx::Refusal;
 pub use check::{Accepted, PtxReport, check_ptx, finish_ptx};

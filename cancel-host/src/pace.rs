@@ -46,7 +46,7 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
     };
     let is_one_wave = resident == grid.blocks;
     Pace {
-        period: (period as u32).next_multiple_of(Pace::TICK),
+        period: (period as u32).next_multiple_of(Pace::STEP),
         // A short run then never polls. Later waves may be short-lived, and must have their chance.
         first_delay: if is_one_wave { period as u32 / 4 } else { 0 },
         sample: match (is_one_wave, grid.is_first) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::CancellationToken;
 use crate::signal::Signal;
+use crate::{CancellationToken, background};
 
 /// How often the members' records are looked at.
 const PERIOD: Duration = Duration::from_micros(100);
@@ -14,7 +14,7 @@ const PERIOD: Duration = Duration::from_micros(100);
 /// Jobs of which the first to `finish!`, `fail!` or `abort!` cancels the others, on whichever
 /// streams and GPUs they run. Each enters with [`Job::in_race`](crate::Job::in_race).
 ///
-/// A thread watches them while any is alive, so nobody needs to be waiting. Jobs that finish at
+/// A background thread watches them while any is alive, so nobody needs to be waiting. Jobs that finish at
 /// about the same time may each report a value. A race is run once: a job that enters after its
 /// end is cancelled at once.
 #[derive(Clone, Default)]
@@ -23,7 +23,7 @@ pub struct Race(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     over: CancellationToken,
-    /// Not empty exactly while the watching thread runs.
+    /// Not empty exactly while the watching task runs.
     members: Mutex<Vec<Weak<Member>>>,
 }
 
@@ -51,9 +51,9 @@ impl Race {
         let mut members = self.0.members.lock();
         if members.is_empty() {
             let race = self.clone();
-            std::thread::spawn(move || {
+            background::spawn(async move {
                 while race.look() {
-                    std::thread::sleep(PERIOD);
+                    background::sleep(PERIOD).await;
                 }
             });
         }

@@ -4,13 +4,14 @@ use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
+use std::time::Instant;
 
 use event_listener::Event;
 use parking_lot::Mutex;
 
 use crate::Cause;
 use crate::doorbell::Ring;
-use crate::pool::Slot;
+use crate::pool::{GpuClock, Slot};
 
 #[derive(Default)]
 pub struct Signal {
@@ -22,6 +23,7 @@ pub struct Signal {
 #[derive(Default)]
 struct State {
     cause: Option<Cause>,
+    raised_at: Option<Instant>,
     /// From the job's first launch until its end.
     slot: Option<Arc<Slot>>,
     ring: Option<Arc<Ring>>,
@@ -42,7 +44,7 @@ impl State {
     }
 
     fn has_verdict(&self) -> bool {
-        let status = self.slot.as_ref().map(|slot| slot.record().status());
+        let status = self.slot.as_ref().map(|slot| slot.record.status());
         self.had_verdict
             || status.is_some_and(|status| status.found | status.failed | status.aborted != 0)
     }
@@ -61,10 +63,10 @@ impl Signal {
             return;
         }
         if let Some(slot) = &state.slot {
-            slot.record().signal();
+            slot.record.signal();
         }
-        state.cause = Some(cause);
         state.want_ring();
+        (state.cause, state.raised_at) = (Some(cause), Some(Instant::now()));
         drop(state);
         self.raised.notify(usize::MAX);
         tracing::debug!(%cause, "job cancelled");
@@ -74,10 +76,27 @@ impl Signal {
         self.state.lock().cause
     }
 
+    /// Whether it was raised so long ago that no thread which starts from now on will run.
+    pub fn is_stop_certain(&self) -> bool {
+        self.state
+            .lock()
+            .raised_at
+            .is_some_and(|raised| raised.elapsed() > GpuClock::STOP_IS_CERTAIN)
+    }
+
+    /// A fault has ended a launch. This stops the job's others.
+    pub fn retire_slot(&self) {
+        self.state
+            .lock()
+            .slot
+            .as_deref()
+            .inspect(|slot| slot.retire());
+    }
+
     pub fn attach(&self, slot: &Arc<Slot>, ring: Option<Arc<Ring>>) {
         let mut state = self.state.lock();
         if state.cause.is_some() {
-            slot.record().signal();
+            slot.record.signal();
         }
         state.progress_base = slot.progress();
         (state.slot, state.ring) = (Some(slot.clone()), ring);
@@ -131,7 +150,7 @@ impl Signal {
         let count = state
             .slot
             .as_ref()
-            .map_or(0, |slot| slot.record().status().progress);
+            .map_or(0, |slot| slot.record.status().progress);
         state.see_progress(count)
     }
 

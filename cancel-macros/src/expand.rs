@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Error, Expr, FnArg, ItemFn, Lifetime, Stmt};
+use syn::{Error, Expr, ExprBlock, FnArg, ItemFn, Lifetime, Stmt};
 
-use crate::names::{device_crate, has, hygienic, parse_hygienic};
+use crate::names::{conditions, device_crate, has, hygienic, parse_hygienic};
 use crate::options::Options;
 use crate::rewrite::{Rewriter, handle_macro};
 use crate::role::{Role, neither, slice_element};
@@ -67,8 +67,16 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
         hygienic!(let __cancel = { #(#errors)* };)
     };
     let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(0));
-    let first: Vec<Stmt> = parse_hygienic!(#entry #handle_macro);
-    function.block.stmts.splice(..0, first);
+    // In a block of its own, the body's items and imports do not hide the names in the options.
+    let mut body: ExprBlock = parse_hygienic!({});
+    body.block.stmts = std::mem::replace(
+        &mut function.block.stmts,
+        parse_hygienic!(#entry #handle_macro),
+    );
+    function
+        .block
+        .stmts
+        .push(Stmt::Expr(Expr::Block(body), None));
     hygienic!(#function #items)
 }
 
@@ -107,9 +115,10 @@ fn register(
         };
         let mut ty = input.ty.clone();
         EraseLifetimes.visit_type_mut(&mut ty);
+        let conditions = conditions(&input.attrs);
         Some(match slice_element(&ty) {
-            Some(_) => hygienic!(slice: usize, usize;),
-            None => hygienic!(value: #ty;),
+            Some(_) => hygienic!(#conditions slice: usize, usize;),
+            None => hygienic!(#conditions value: #ty, ();),
         })
     });
     let name = &function.sig.ident;

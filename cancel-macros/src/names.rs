@@ -45,6 +45,15 @@ pub fn has(attr: &syn::Attribute, name: &str) -> bool {
     !attr.path().is_ident("doc") && mentions(attr.to_token_stream(), name)
 }
 
+/// Those of the attributes that can remove what they stand on.
+pub fn conditions(attrs: &[syn::Attribute]) -> TokenStream {
+    attrs
+        .iter()
+        .filter(|attr| has(attr, "cfg"))
+        .map(ToTokens::to_token_stream)
+        .collect()
+}
+
 /// Whether `name` stands anywhere in the tokens.
 pub fn mentions(tokens: TokenStream, name: &str) -> bool {
     tokens.into_iter().any(|token| match token {

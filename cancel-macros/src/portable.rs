@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, FnArg, Item, ItemFn, ItemStatic, PatType, Signature, Stmt, Type};
 
-use crate::names::{device_crate, ends_in, hygienic, mentions, parse_hygienic};
+use crate::names::{conditions, device_crate, ends_in, hygienic, mentions, parse_hygienic};
 use crate::role::{peel_type, slice_element};
 
 /// On a CPU a kernel is a function whose panics unwind into the executor.
@@ -31,13 +31,27 @@ pub fn ptx_kernel(mut function: ItemFn) -> TokenStream {
         function.attrs.push(parse_hygienic!(#[unsafe(no_mangle)]));
     }
     let mut shared = SharedStatics(Vec::new());
-    shared.visit_block_mut(&mut function.block);
-    let slices = split_slices(&mut function.sig);
+    let body = users_body(&mut function.block);
+    shared.visit_block_mut(body);
+    body.stmts.splice(..0, shared.0);
     function
         .block
         .stmts
-        .splice(..0, shared.0.into_iter().chain(slices));
+        .splice(..0, split_slices(&mut function.sig));
     function.into_token_stream()
+}
+
+/// `#[cancellable]` moves the body, with the imports that its statics' types need, into a last block.
+fn users_body(block: &mut Block) -> &mut Block {
+    let is_wrapped = matches!(&block.stmts[..], [before @ .., Stmt::Expr(Expr::Block(_), None)]
+        if !mentions(hygienic!(#(#before)*), "address_space"));
+    if !is_wrapped {
+        return block;
+    }
+    let Some(Stmt::Expr(Expr::Block(body), None)) = block.stmts.last_mut() else {
+        unreachable!("it has just matched")
+    };
+    &mut body.block
 }
 
 /// Makes two parameters of each slice, as Rust-CUDA does: rustc would make one of 16 bytes, for which
@@ -61,9 +75,10 @@ fn split_slices(sig: &mut Signature) -> Vec<Stmt> {
             _ => hygienic!(::core::slice::from_raw_parts(#start, #len)),
         };
         let PatType { attrs, pat, ty, .. } = typed;
+        let conditions = conditions(attrs);
         sig.inputs.extend::<[FnArg; 2]>([
-            parse_hygienic!(#start: *mut #element),
-            parse_hygienic!(#len: usize),
+            parse_hygienic!(#conditions #start: *mut #element),
+            parse_hygienic!(#conditions #len: usize),
         ]);
         joins.push(parse_hygienic! {
             #(#attrs)*

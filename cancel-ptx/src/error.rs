@@ -115,6 +115,12 @@ pub enum Cause {
         /// For all together.
         limit: u64,
     },
+    /// The kernel's shared memory leaves no room for so many bytes.
+    #[error(
+        "its barriers need {0} bytes of shared memory to notice a cut thread, and its own variables fill \
+         the 48 KiB that can be declared: make one of them dynamic shared memory"
+    )]
+    NoRoomInSharedMemory(u64),
     /// Loops nest more deeply than [`DEEPEST_NEST`](crate::DEEPEST_NEST).
     #[error(
         "its loops nest more than {} deep: move the inner ones into a function",

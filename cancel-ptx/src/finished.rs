@@ -9,11 +9,15 @@ use crate::analyse::calls::Calls;
 use crate::analyse::flow::Flow;
 use crate::ir::{Header, Mark, PREFIX};
 use crate::parse::{Definition, Module};
+use crate::passes::Room;
 use crate::program::{Finding, KERNEL, Program};
 use crate::signature::{self, Signature};
 use crate::slow_path::{LAUNCH, Routine};
 use crate::verify::polls::Polls;
-use crate::{Cause, Error, LARGEST_MODULE, Problem, Refusal, hash, output, passes, verify};
+use crate::{
+    Cause, Error, Extract, LARGEST_MODULE, Problem, Refusal, extract, hash, output, passes,
+    resources, verify,
+};
 
 /// The most bytes of parameters that a kernel may have, before PTX 8.1 and from then on.
 const PARAMETER_LIMITS: [(u64, (u32, u32)); 2] = [(4096, (0, 0)), (32764, (8, 1))];
@@ -25,7 +29,8 @@ pub struct Finished {
     hash_symbol: String,
     kernels: BTreeMap<String, Result<Kernel, Refusal>>,
     plain_kernels: BTreeSet<String>,
-    unfinished: Option<String>,
+    /// What it was made from, unless that was finished already.
+    original: Option<String>,
 }
 
 /// A `#[cancellable]` kernel that can be stopped safely.
@@ -42,12 +47,17 @@ pub struct Kernel {
     pub has_verdict: bool,
     /// The size of each of its own parameters.
     pub params: Vec<usize>,
+    /// The bytes of shared memory that stopping adds. Mostly there are none.
+    pub added_shared_bytes: u32,
+    /// How much more stack its recursion may need, in percent.
+    pub added_stack_percent: u32,
     #[doc(hidden)]
     pub options: u32,
     #[doc(hidden)]
     pub result: TypeTag,
     /// Where a limit on its registers would go, if it may need one.
     limit_at: Option<usize>,
+    can_extract: bool,
 }
 
 /// Finishes every `#[cancellable]` kernel of the module, and leaves the rest of it as it is. A module
@@ -79,8 +89,15 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
     }
 
     let (mut rewritten, mut refusals, mut version) = (Vec::new(), BTreeMap::new(), (0, 0));
+    let (has_room_for_bells, mut can_extract) =
+        (resources::has_room_for_bells(&module), BTreeSet::new());
     for (number, (name, definition)) in annotated(&module).enumerate() {
-        match rewrite(&module, definition, number) {
+        let attempt = read_program(&module, definition).and_then(|(program, signature)| {
+            can_extract.extend(extract::can_extract(&module, &program).then_some(name));
+            let room = resources::room(&module, &program, has_room_for_bells);
+            rewrite(program, &signature, room, number)
+        });
+        match attempt {
             Ok((kernel, needed)) => {
                 version = version.max(needed);
                 rewritten.push((definition.span.clone(), kernel));
@@ -92,18 +109,12 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
     let symbol = hash::symbol(&text);
     text.extend([hash::DECLARATION, &symbol, ";\n"]);
     let mut finished = read(text, symbol, refusals)?;
-
-    let may_need_limit = |definition: &Definition| {
-        let name = definition.header.name.strip_suffix(SYMBOL_SUFFIX);
-        name.and_then(|name| finished.kernels[name].as_ref().ok()?.limit_at)
-            .is_some()
-    };
-    let kernels = module.definitions.iter().filter(|it| it.header.is_kernel);
-    let (kept, dropped): (Vec<_>, Vec<_>) = kernels.partition(|it| may_need_limit(it));
-    let edits = dropped
-        .into_iter()
-        .map(|it| (it.span.clone(), String::new()));
-    finished.unfinished = (!kept.is_empty()).then(|| output::edited(module.text, edits.collect()));
+    for name in can_extract {
+        if let Some(Ok(kernel)) = finished.kernels.get_mut(name) {
+            kernel.can_extract = true;
+        }
+    }
+    finished.original = Some(module.text.into());
     Ok(finished)
 }
 
@@ -124,12 +135,12 @@ fn read_program(
 
 /// Also gives the version of PTX that its parameters need.
 fn rewrite(
-    module: &Module,
-    kernel: &Definition,
+    program: Program,
+    signature: &Signature,
+    room: Room,
     number: usize,
 ) -> Result<(passes::Rewritten, (u32, u32)), Vec<Finding>> {
-    let (program, signature) = read_program(module, kernel)?;
-    let params = kernel.header.params.iter();
+    let params = program.kernel().header.params.iter();
     let taken = params.fold(0, |end: u64, it| {
         end.next_multiple_of(it.align)
             .saturating_add(it.bytes)
@@ -148,7 +159,7 @@ fn rewrite(
         return Err(vec![Finding::new(cause, program.kernel(), None)]);
     };
     Ok((
-        passes::rewrite(program, signature.options, number)?,
+        passes::rewrite(program, signature.options, room, number)?,
         version,
     ))
 }
@@ -181,7 +192,7 @@ fn read(
         hash_symbol,
         kernels,
         plain_kernels,
-        unfinished: None,
+        original: None,
     })
 }
 
@@ -198,9 +209,11 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
         .filter(|(last, _)| &*last.name == LAUNCH)
     else {
         // It was refused when the module was finished, and trying again tells why.
-        let again = rewrite(module, definition, 0).err();
-        return Err(again
-            .unwrap_or_else(|| vec![Finding::new(Cause::OtherVersion, program.kernel(), None)]));
+        let otherwise = vec![Finding::new(Cause::OtherVersion, program.kernel(), None)];
+        let room = resources::room(module, &program, true);
+        return Err(rewrite(program, &Signature { options, result }, room, 0)
+            .err()
+            .unwrap_or(otherwise));
     };
     verify::verify(&mut program, options)?;
     let calls = Calls::new(&program);
@@ -226,8 +239,11 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
             .map(|it| it.bytes as usize)
             .filter(|&bytes| bytes != 0)
             .collect(),
+        added_shared_bytes: resources::added_shared_bytes(module, &program),
+        added_stack_percent: resources::added_stack_percent(&program, &calls),
         options,
         result,
+        can_extract: false,
         limit_at: (takes_registers && !directives.contains(".maxnreg"))
             .then(|| definition.header_end()),
     })
@@ -294,24 +310,44 @@ impl Finished {
         &self.hash_symbol
     }
 
-    /// A module with the kernels whose polls may take registers, as they were before. Compiling it
-    /// tells how many they had. It is `None` if there are none, or the input was finished already.
-    pub fn unfinished_ptx(&self) -> Option<&str> {
-        self.unfinished.as_deref()
+    /// The kernel in a module of its own, if its polls may take registers and it can be taken out.
+    pub fn extract(&self, kernel: &Kernel) -> Option<Extract> {
+        kernel.limit_at.filter(|_| kernel.can_extract)?;
+        let module = Module::parse(self.original.as_ref()?).ok()?;
+        Some(extract::extract(
+            &module,
+            &Program::read(&module, &kernel.symbol).ok()?,
+        ))
     }
 
-    /// The finished module, in which each of those kernels has at most as many registers as `limit`
-    /// gives for it.
-    pub fn ptx_with_limits<E>(
-        &self,
-        mut limit: impl FnMut(&Kernel) -> Result<u32, E>,
-    ) -> Result<String, E> {
-        let mut edits = Vec::new();
-        for kernel in self.kernels.values().flatten() {
-            if let Some(at) = kernel.limit_at {
-                edits.push((at..at, format!(".maxnreg {}\n", limit(kernel)?)));
-            }
-        }
-        Ok(output::edited(&self.text, edits))
+    /// Its kernels whose polls may take registers, and that cannot be taken out.
+    pub fn inseparable_kernels(&self) -> impl Iterator<Item = &Kernel> {
+        let all = self.kernels.values().flatten();
+        all.filter(|it| it.limit_at.is_some() && !it.can_extract && self.original.is_some())
+    }
+
+    /// The module as it was, with no kernels but these. Compiling it tells how many registers they had.
+    pub fn unfinished_ptx(&self, kernels: &[&Kernel]) -> Option<String> {
+        let module = Module::parse(self.original.as_ref()?).ok()?;
+        let kept = BTreeSet::from_iter(kernels.iter().map(|it| it.symbol.as_str()));
+        let dropped = module
+            .definitions
+            .iter()
+            .filter(|it| it.header.is_kernel && !kept.contains(&*it.header.name));
+        Some(output::edited(
+            module.text,
+            dropped.map(|it| (it.span.clone(), String::new())).collect(),
+        ))
+    }
+
+    /// The finished module, in which each of these kernels has at most so many registers.
+    pub fn ptx_with_limits(&self, limits: &[(&Kernel, u32)]) -> String {
+        let edits = limits.iter().filter_map(|(kernel, limit)| {
+            Some((
+                kernel.limit_at?..kernel.limit_at?,
+                format!(".maxnreg {limit}\n"),
+            ))
+        });
+        output::edited(&self.text, edits.collect())
     }
 }

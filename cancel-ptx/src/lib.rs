@@ -27,6 +27,7 @@
 
 mod analyse;
 mod error;
+mod extract;
 mod finished;
 mod hash;
 mod ir;
@@ -36,6 +37,7 @@ mod passes;
 mod place;
 mod program;
 mod repair;
+mod resources;
 mod signature;
 mod slow_path;
 #[cfg(test)]
@@ -44,6 +46,7 @@ mod tidy;
 mod verify;
 
 pub use error::{Cause, Error, Problem, Refusal};
+pub use extract::{ADDRESSES, Extract};
 pub use finished::{Finished, Kernel, finish};
 pub use slow_path::BELLS;
 

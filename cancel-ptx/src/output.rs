@@ -8,6 +8,7 @@ use cancel_device::control::BELLS;
 
 use crate::parse::Module;
 use crate::passes::Rewritten;
+use crate::resources::has_room_for_bells;
 use crate::slow_path::{self, Routine};
 
 /// The first PTX that can take a parameter's address, and the first architecture whose threads have
@@ -58,9 +59,14 @@ pub fn assemble(
     let mut text = edited(module.text, edits);
 
     // At the end, everything that the kernels name has been declared.
+    let space = if has_room_for_bells(module) {
+        "const"
+    } else {
+        "global"
+    };
     let _ = writeln!(
         text,
-        "\n.visible .const .align 4 .b32 {}[{BELLS}];",
+        "\n.visible .{space} .align 4 .b32 {}[{BELLS}];",
         slow_path::BELLS
     );
     let _ = writeln!(text, "{}", Routine::relay_text());

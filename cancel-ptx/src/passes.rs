@@ -11,15 +11,24 @@ use crate::analyse::cuts::Summaries;
 use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::analyse::weight::weight;
-use crate::ir::{Builder, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable};
+use crate::ir::{
+    Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable,
+};
 use crate::place::loops::{Callees, short_run};
 use crate::program::{Finding, KERNEL, Program, accept};
-use crate::slow_path::{LAUNCH, Routine};
+use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
 use crate::{Cause, place, repair};
 
 /// A function that may run this many short runs' weight without reading its bell gets a gate at its
 /// entry. Calls alone can multiply a function's weight beyond any bound.
 const HEAVY_RUNS: u64 = 8;
+
+/// What the user's own variables leave.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub shared_bytes: u64,
+    pub for_constant_bells: bool,
+}
 
 /// A kernel with its polls and repairs.
 pub struct Rewritten {
@@ -34,6 +43,7 @@ pub struct Rewritten {
 pub fn rewrite(
     mut program: Program,
     options: u32,
+    room: Room,
     number: usize,
 ) -> Result<Rewritten, Vec<Finding>> {
     let program = &mut program;
@@ -53,10 +63,15 @@ pub fn rewrite(
     let calls = Calls::new(program);
     set_depths(program, &calls, options);
     let (meets, mut findings) = (calls.meetings(program), Vec::new());
-    let has_verdict = calls.any(program, |it| it.as_mark() == Some(Mark::Verdict))[KERNEL];
+    let circumstances = Circumstances {
+        has_verdict: calls.any(program, |it| it.as_mark() == Some(Mark::Verdict))[KERNEL],
+        copies_asynchronously: calls.any(program, |it| it.name() == "cp" && !it.has("bulk"))
+            [KERNEL],
+        has_global_bells: !room.for_constant_bells,
+    };
     for at in calls.reached() {
         let function = &mut program.functions[at];
-        function.yields_at_polls = has_verdict;
+        function.circumstances = circumstances;
         let calls_meet = per_block(function.len(), &calls.sites[at], &meets);
         findings.extend(place::marks::expand(function, &calls_meet));
         place::cycles::gate_after_regions(function);
@@ -67,7 +82,9 @@ pub fn rewrite(
 
     let calls = Calls::new(program);
     let polls = calls.any(program, |it| it.routine() == Some(Routine::Poll))[KERNEL];
-    let polls_by_block = polls && options & option::BLOCK != 0;
+    // Without room for its word, `block` is left out: it changes only who asks.
+    let has_room = room.shared_bytes >= offset_of!(BlockWords, barriers) as u64;
+    let polls_by_block = polls && options & option::BLOCK != 0 && has_room;
     let enters_by_block = polls_by_block || enters_by_block(program, &calls, options);
     if !enters_by_block {
         place::entry::by_warp(&mut program.functions[KERNEL]);
@@ -89,10 +106,17 @@ pub fn rewrite(
 
     let calls = Calls::new(program);
     let bytes = block_words_bytes(program, &calls);
+    if bytes > room.shared_bytes {
+        return Err(vec![Finding::new(
+            Cause::NoRoomInSharedMemory(bytes),
+            program.kernel(),
+            None,
+        )]);
+    }
     if enters_by_block {
         place::entry::by_block(&mut program.functions[KERNEL], bytes / 4);
     }
-    let block_words = (bytes > 0).then(|| (format!("{PREFIX}block_words_{number}"), bytes));
+    let block_words = (bytes > 0).then(|| (format!("{BLOCK_WORDS}{number}"), bytes));
     let name = block_words.as_ref().map(|(name, _)| &**name);
     place::state::pass_on(program, &calls, name).map_err(|it| vec![it])?;
 
@@ -247,7 +271,7 @@ fn rename_copies(
             if function
                 .variables
                 .iter()
-                .any(|it| it.kind.contains(".global") || it.kind.contains(".const"))
+                .any(|it| it.is_in(".global") || it.is_in(".const"))
             {
                 let cause = Cause::Unsupported("a global variable within a function");
                 return Err(vec![Finding::new(cause, &function, None)]);

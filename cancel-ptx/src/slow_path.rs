@@ -14,7 +14,9 @@ const RELAY: &str = "__cancel_relay";
 
 /// The kernel's hidden parameter.
 pub const LAUNCH: &str = "__cancel_launch";
-/// The module's table of bells, in constant memory.
+/// The name of a kernel's variable in shared memory starts like this.
+pub const BLOCK_WORDS: &str = "__cancel_block_words_";
+/// The module's table of bells.
 pub const BELLS: &str = "__cancel_bells";
 
 /// A function of the slow path. `slow-path/src/lib.rs` says what each does.
@@ -88,7 +90,9 @@ impl Routine {
                 Field(offset_of!(Launch, step_count), "u32"),
                 Field(offset_of!(Launch, slice_ns), "u32"),
                 Field(offset_of!(Launch, resumes), "u32"),
+                Field::TRUSTED_UNTIL,
             ],
+            Self::WarpStarts => &[Field::TRUSTED_UNTIL],
             _ => &[],
         }
     }
@@ -115,6 +119,7 @@ impl Field {
     pub const HOST: Self = Self(offset_of!(Launch, host), "u64");
     const LEDGER: Self = Self(offset_of!(Launch, ledger), "u64");
     pub const EPOCH: Self = Self(offset_of!(Launch, epoch), "u32");
+    pub const TRUSTED_UNTIL: Self = Self(offset_of!(Launch, trusted_until), "u32");
     pub const BELL: Self = Self(offset_of!(Launch, bell), "u32");
     const BLOCK_SIZE: Self = Self(offset_of!(Launch, block_size), "u32");
     pub const PERIOD: Self = Self(offset_of!(Launch, pace.period), "u32");
@@ -198,6 +203,10 @@ impl Builder<'_> {
 
     /// Calls [`Routine::Skip`] or [`Routine::Leave`], neither of which returns.
     pub fn leave_by(&mut self, routine: Routine) {
+        // The block's shared memory must outlive such a copy.
+        if routine == Routine::Leave && self.function.circumstances.copies_asynchronously {
+            emit!(self, "cp.async.wait_all;");
+        }
         let params = self.arguments(routine, &[]);
         emit!(self, "call {}, {params};", routine.symbol());
     }
@@ -210,7 +219,7 @@ impl Builder<'_> {
         }
         let yields = routine
             .polls()
-            .then_some(Operand::Int(self.function.yields_at_polls.into()));
+            .then_some(Operand::Int(self.function.circumstances.has_verdict.into()));
         let params = self.arguments(routine, &[arguments, yields.as_slice()].concat());
         let (result, symbol) = (self.call_param(32), routine.symbol());
         emit!(

@@ -6,8 +6,8 @@
 mod child;
 mod mailbox;
 
-use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cancel_host::Result;
@@ -23,7 +23,8 @@ const HANG: Duration = Duration::from_secs(rig::sized(60, 900));
 /// A device with the test kernels loaded, and a stream on it.
 pub struct Bench {
     pub stream: Stream,
-    pub module: Module,
+    /// All tests of a process share it, since loading takes longer than most.
+    pub module: Arc<Module>,
     pub device: Device,
     _watchdog: Sender<()>,
 }
@@ -31,6 +32,21 @@ pub struct Bench {
 impl Bench {
     /// Until it is dropped, a hang ends the process: nothing less ends a spinning kernel.
     pub fn open() -> Result<Self> {
+        static KEPT: OnceLock<Result<(Arc<Module>, Device)>> = OnceLock::new();
+        let kept = KEPT.get_or_init(|| {
+            let device = Device::first()?;
+            Ok((Arc::new(device.load(Kernels::Tests)?), device))
+        });
+        Self::around(kept.as_ref().map_err(Clone::clone)?.0.clone())
+    }
+
+    /// With a module that nothing else holds.
+    pub fn open_anew() -> Result<Self> {
+        let device = Device::first()?;
+        Self::around(Arc::new(device.load(Kernels::Tests)?))
+    }
+
+    fn around(module: Arc<Module>) -> Result<Self> {
         let (watchdog, dropped) = mpsc::channel();
         let test = std::thread::current();
         std::thread::spawn(move || {
@@ -40,11 +56,7 @@ impl Bench {
                 std::process::abort();
             }
         });
-        // Keeps the context from one test to the next, since creating it takes longer than most.
-        static KEPT: OnceLock<Result<Device>> = OnceLock::new();
-        KEPT.get_or_init(Device::first);
         let device = Device::first()?;
-        let module = device.load(Kernels::Tests)?;
         Ok(Self {
             stream: device.stream()?,
             module,

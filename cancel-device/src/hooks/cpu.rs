@@ -27,11 +27,8 @@ pub fn enter<R, const OPTIONS: u32>() {
     let _ = const { TypeTag::new::<R>("") };
     let link = link();
     if OPTIONS & !option::REPORT == 0 {
-        let stopped = link
-            .job()
-            .poll(link.launch.pace.sample.has(grid::block_idx()), true);
-        // A GPU's lanes load the same words at once. Here they take turns, so they vote.
-        if sys::ballot(u32::MAX, stopped) != 0 {
+        let asks_job = link.launch.pace.sample.has(grid::block_idx());
+        if !link.job().warp_starts(asks_job, link.launch.trusted_until) {
             link.skip();
         }
     } else if !link.block_starts(if link.block.is_null() { 0 } else { 2 }) {

@@ -68,6 +68,8 @@ pub trait Machine {
     fn fence(&self);
     /// A clock that all threads share.
     fn nanos(&self) -> u32;
+    /// A much slower one.
+    fn ticks(&self) -> u32;
     fn dim(&self, dim: Dim) -> [u32; 3];
     /// Waits for the others. Returns the count, the ballot, or the `value` of lane `from`.
     fn meet(&self, meeting: Meeting, value: u32, from: u32) -> u32;
@@ -142,11 +144,6 @@ accesses! {
     or(value) = Or;
 }
 
-pub unsafe fn load_pair(words: *mut u32) -> [u32; 2] {
-    // SAFETY: the caller's promise.
-    unsafe { [load(words), load(words.add(1))] }
-}
-
 pub unsafe fn load_near_pair(words: *mut u32) -> [u32; 2] {
     // SAFETY: the caller's promise.
     unsafe { [load_near(words), load_near(words.add(1))] }
@@ -173,6 +170,10 @@ pub fn nanos() -> u32 {
 }
 
 pub use self::nanos as clock;
+
+pub fn ticks() -> u32 {
+    machine().ticks()
+}
 
 pub fn dim(dim: Dim) -> [u32; 3] {
     machine().dim(dim)

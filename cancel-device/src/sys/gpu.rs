@@ -78,21 +78,17 @@ writes! {
     or = "red.relaxed.gpu.global.or.b32 [{}], {};";
 }
 
-macro_rules! pairs {
-    ($($name:ident = $text:literal;)*) => {$(
-        #[inline(always)]
-        pub unsafe fn $name(words: *mut u32) -> [u32; 2] {
-            let (first, second);
-            // SAFETY: the caller's promise.
-            unsafe { asm!($text, out(reg32) first, out(reg32) second, in(reg64) words as u64, options(nostack)) };
-            [first, second]
-        }
-    )*};
-}
-
-pairs! {
-    load_pair = "ld.relaxed.gpu.global.v2.u32 {{{}, {}}}, [{}];";
-    load_near_pair = "ld.global.v2.u32 {{{}, {}}}, [{}];";
+#[inline(always)]
+pub unsafe fn load_near_pair(words: *mut u32) -> [u32; 2] {
+    let (first, second);
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "ld.global.v2.u32 {{{}, {}}}, [{}];",
+            out(reg32) first, out(reg32) second, in(reg64) words as u64, options(nostack),
+        );
+    }
+    [first, second]
 }
 
 #[inline(always)]
@@ -147,9 +143,17 @@ pub fn nanos() -> u32 {
     ptx_value!("mov.u32 {}, %globaltimer_lo;")
 }
 
+/// The same clock in ticks.
+#[inline(always)]
+pub fn ticks() -> u32 {
+    let nanos: u64;
+    ptx!("mov.u64 {}, %globaltimer;", out(reg64) nanos);
+    (nanos >> crate::control::TICK_BITS) as u32
+}
+
 #[inline(always)]
 pub fn sleep() {
-    ptx!("nanosleep.u32 1000;");
+    ptx!("nanosleep.u32 256;");
 }
 
 #[inline(always)]

@@ -12,7 +12,7 @@ pub struct Entry {
     /// Whether its source has anything that may poll after the entry.
     pub polls: bool,
     pub result: fn() -> TypeTag,
-    /// The size of each parameter. A slice is two.
+    /// Two sizes for each parameter. Only a slice has a second that is not zero.
     pub params: &'static [usize],
     /// Runs one thread. The arguments must be valid for the kernel.
     pub run: unsafe fn(&mut Args<'_>),
@@ -57,7 +57,7 @@ impl Args<'_> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __register_kernel {
-    ($name:ident, $options:expr, $polls:expr, $result:ty, [$($take:ident: $($size:ty),+;)*]) => {
+    ($name:ident, $options:expr, $polls:expr, $result:ty, [$($(#[$cfg:meta])* $take:ident: $first:ty, $second:ty;)*]) => {
         $crate::sys::registry::inventory::submit! {
             $crate::sys::registry::Entry {
                 module: ::core::module_path!(),
@@ -65,10 +65,10 @@ macro_rules! __register_kernel {
                 options: $options,
                 polls: $polls,
                 result: $crate::signature::TypeTag::of::<$result>,
-                params: &[$($(::core::mem::size_of::<$size>(),)+)*],
+                params: &[$($(#[$cfg])* ::core::mem::size_of::<$first>(), $(#[$cfg])* ::core::mem::size_of::<$second>(),)*],
                 // SAFETY: the executor passes on its caller's promise about the arguments.
                 #[allow(unused_unsafe, unused_variables, deprecated)]
-                run: |args| unsafe { $name($(args.$take()),*) },
+                run: |args| unsafe { $name($($(#[$cfg])* args.$take()),*) },
             }
         }
     };

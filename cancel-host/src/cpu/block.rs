@@ -23,6 +23,7 @@ enum State {
 
 pub struct Block {
     number: u64,
+    grid: Rc<Grid>,
     threads: Vec<Thread>,
     states: Vec<State>,
     /// The threads that can run, each with the result of its last meeting.
@@ -42,6 +43,7 @@ impl Block {
         });
         Ok(Self {
             number,
+            grid: grid.clone(),
             threads: (0..size)
                 .map(|thread| Thread::new(&sm, thread as u32))
                 .collect::<Result<_, _>>()?,
@@ -75,7 +77,11 @@ impl Block {
     }
 
     fn step(&mut self, thread: usize, reply: u32) -> Result<(), Fault> {
-        let state = match self.threads[thread].resume(reply)? {
+        let state = match self
+            .grid
+            .pulse
+            .step(|| self.threads[thread].resume(reply))?
+        {
             Pause::GivesWay => {
                 self.ready.push((thread, 0));
                 return Ok(());

@@ -6,12 +6,12 @@ use std::sync::{Arc, LazyLock};
 use cancel_device::control::DeviceWords;
 
 use super::stream::{Command, Handle};
-use crate::backend::{Chip, Device, Fence, Queue, downcast};
+use crate::backend::{Chip, Device, Queue, Span, downcast};
 use crate::doorbell::Doorbell;
 use crate::pool::Pool;
 use crate::{Error, Result};
 
-pub static POOL: LazyLock<Result<Arc<Pool>>> = LazyLock::new(|| Pool::new(Box::new(Cpu)));
+pub static POOL: LazyLock<Result<Arc<Pool>>> = LazyLock::new(|| Pool::new(Arc::new(Cpu)));
 
 struct Cpu;
 
@@ -23,10 +23,16 @@ fn layout(bytes: usize) -> Layout {
 impl Device for Cpu {
     fn alloc(&self, bytes: usize) -> Result<*mut u8> {
         // SAFETY: no pool or ledger is empty.
-        let start = unsafe { alloc::alloc_zeroed(layout(bytes)) };
+        let start = unsafe { alloc::alloc(layout(bytes)) };
         Some(start)
             .filter(|start| !start.is_null())
             .ok_or_else(|| Error::invalid(format!("there is no room for {bytes} bytes")))
+    }
+
+    unsafe fn zero(&self, start: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { start.write_bytes(0, bytes) };
+        Ok(())
     }
 
     unsafe fn free(&self, start: *mut u8, bytes: usize) {
@@ -43,6 +49,18 @@ impl Device for Cpu {
     unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { from.copy_to_nonoverlapping(to.as_mut_ptr(), to.len()) };
+        Ok(())
+    }
+
+    unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { to.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
+        Ok(())
+    }
+
+    unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()> {
+        let [from, to] = [from, to].map(<*mut u64>::expose_provenance);
+        downcast::<Handle>(queue)?.send(Command::CopyCount { from, to });
         Ok(())
     }
 
@@ -66,8 +84,15 @@ impl Device for Cpu {
         Ok(downcast::<Handle>(queue)?.is_capturing())
     }
 
-    fn fence(&self, queue: &dyn Queue) -> Result<Box<dyn Fence>> {
-        Ok(Box::new(downcast::<Handle>(queue)?.fence()?))
+    fn track(
+        &self,
+        queue: &dyn Queue,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Arc<dyn Span>> {
+        let stream = downcast::<Handle>(queue)?;
+        let before = stream.fence()?;
+        work()?;
+        Ok(Arc::new([before, stream.fence()?]))
     }
 
     fn chip(&self) -> Chip {

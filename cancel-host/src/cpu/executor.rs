@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 
@@ -10,11 +11,12 @@ use corosensei::stack::DefaultStack;
 
 use super::block::Block;
 use super::stream::ThreadBody;
+use super::watchdog::Pulse;
 use super::{Fault, Settings, StopAt};
 use crate::shape::Shape;
 
-#[derive(Default)]
 pub struct Executor {
+    pulse: Arc<Pulse>,
     settings: Settings,
     log: Option<Sender<StopAt>>,
     /// Launches since the settings were set.
@@ -24,6 +26,7 @@ pub struct Executor {
 
 /// What the threads of a launch share.
 pub struct Grid {
+    pub pulse: Arc<Pulse>,
     pub shape: Shape,
     pub settings: Settings,
     pub log: Option<Sender<StopAt>>,
@@ -37,6 +40,16 @@ pub struct Grid {
 }
 
 impl Executor {
+    pub fn new(pulse: Arc<Pulse>) -> Self {
+        Self {
+            pulse,
+            settings: Settings::default(),
+            log: None,
+            launches: 0,
+            stacks: Rc::default(),
+        }
+    }
+
     pub fn configure(&mut self, settings: Settings, log: Option<Sender<StopAt>>) {
         (self.settings, self.log, self.launches) = (settings, log, 0);
     }
@@ -44,8 +57,10 @@ impl Executor {
     pub fn run(&mut self, shape: Shape, hidden: Launch, body: &ThreadBody) -> Result<(), Fault> {
         let settings = self.settings;
         let mut random = fastrand::Rng::with_seed(settings.seed ^ u64::from(self.launches) << 32);
-        forget_relay(&hidden);
+        prepare_words(&hidden);
+        *self.pulse.limit.lock() = settings.stall_limit;
         let grid = Rc::new(Grid {
+            pulse: self.pulse.clone(),
             shape,
             settings,
             log: self.log.clone(),
@@ -91,10 +106,25 @@ fn has_aborted(hidden: &Launch) -> bool {
         && unsafe { AtomicU32::from_ptr(&raw mut (*hidden.host).status.aborted) }.load(Relaxed) != 0
 }
 
-/// The time that earlier launches left in the control block would change this one's schedule.
-fn forget_relay(hidden: &Launch) {
-    if !hidden.device.is_null() {
-        // SAFETY: the job keeps its words alive, and all access them atomically. They order nothing.
-        unsafe { AtomicU32::from_ptr(&raw mut (*hidden.device).relay_due) }.store(0, Relaxed);
+/// The clock's ticks stand still here, so the signal is looked at once for the whole launch, as a ring would.
+fn prepare_words(hidden: &Launch) {
+    let Launch {
+        device,
+        host,
+        epoch,
+        ..
+    } = *hidden;
+    if device.is_null() {
+        return;
+    }
+    // SAFETY: the job keeps its control block alive, and all access these atomically. They order nothing.
+    unsafe {
+        if AtomicU32::from_ptr(&raw mut (*host).signal).load(Relaxed) != 0 {
+            let replays = AtomicU32::from_ptr(&raw mut (*device).replays).load(Relaxed);
+            AtomicU32::from_ptr(&raw mut (*device).rung)
+                .store(epoch.wrapping_add(replays), Relaxed);
+        }
+        // The time that earlier launches left would change this one's schedule.
+        AtomicU32::from_ptr(&raw mut (*device).relay_due).store(0, Relaxed);
     }
 }

@@ -5,8 +5,8 @@
 //! take their names from `cancel_device::portable` in place of `cuda_std`.
 //!
 //! A thread gives way only at a poll, a barrier, a collective, an atomic operation, or the head of
-//! a loop under the attribute. One that waits in any other way holds up its stream,
-//! and all streams if the program has a shared static.
+//! a loop under the attribute. One that waits in any other way
+//! ends its launch with [`Fault::Stalled`].
 //!
 //! [`sweep`] stops a launch at each of its polls in turn:
 //!
@@ -44,11 +44,13 @@ mod block;
 mod buffer;
 mod device;
 mod executor;
+mod freeze;
 mod module;
 mod settings;
 mod shared;
 mod stream;
 mod thread;
+mod watchdog;
 
 pub use self::buffer::DeviceBuffer;
 pub use self::module::{Function, Module};
@@ -65,6 +67,11 @@ pub enum Fault {
     /// The launch took more than [`Settings::step_limit`] steps.
     #[error("the launch passed its step limit: a thread may be spinning on one that cannot run")]
     StepLimit,
+    /// A thread ran for [`Settings::stall_limit`] without letting another run.
+    #[error(
+        "a thread never let another run: put `#[cancellable]` on the function with its loop, or raise `Settings::stall_limit`"
+    )]
+    Stalled,
     /// A thread panicked, with this message.
     #[error("a thread panicked: {0}")]
     Panic(String),

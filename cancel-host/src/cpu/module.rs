@@ -8,7 +8,7 @@ use cancel_device::sys::registry::{self, Entry, inventory};
 use super::device::POOL;
 use super::stream::{Command, Handle};
 use crate::args::{Args, ByValue, Packed};
-use crate::backend::{self, Queue, downcast};
+use crate::backend::{self, Compiled, Footprint, Queue, downcast};
 use crate::doorbell::Table;
 use crate::kernel::{Loaded, Signature};
 use crate::shape::Shape;
@@ -83,8 +83,14 @@ impl Module {
 }
 
 impl backend::Function for Function {
-    fn resident_blocks(&self, _: u32, _: u32) -> Result<u32> {
-        Ok(super::Settings::default().resident_blocks)
+    fn copy_for(&self, _: u64, _: u32, _: u32) -> Result<(&dyn Compiled, u32)> {
+        Ok((self, super::Settings::default().resident_blocks))
+    }
+}
+
+impl Compiled for Function {
+    fn footprint(&self) -> Result<Option<Footprint>> {
+        Ok(None)
     }
 
     fn bells(&self) -> Option<&Arc<Table>> {

@@ -1,5 +1,7 @@
 //! How the executor runs launches, and where it stops them.
 
+use std::time::Duration;
+
 use super::Stream;
 
 /// About a second of steps. No launch that is small enough to sweep comes near it.
@@ -16,6 +18,8 @@ pub struct Settings {
     pub strip: u32,
     /// How often threads may take turns in one launch before it counts as stuck. The default is no limit.
     pub step_limit: u64,
+    /// How long one turn of a thread may last. Loops in plain functions do not end it. The default is 20 s.
+    pub stall_limit: Duration,
     /// Where to stop the job.
     pub stop_at: Option<StopAt>,
 }
@@ -27,6 +31,7 @@ impl Default for Settings {
             resident_blocks: 4,
             strip: 64,
             step_limit: u64::MAX,
+            stall_limit: Duration::from_secs(20),
             stop_at: None,
         }
     }

@@ -11,15 +11,28 @@ const UNDEFINED: u8 = 0xa5;
 /// The statics exist once, so one block of all streams at a time holds them.
 static IN_USE: Mutex<()> = Mutex::new(());
 
+fn bytes() -> usize {
+    inventory::iter::<SharedStatic>()
+        .map(|shared| shared.size)
+        .sum()
+}
+
+/// # Safety
+/// A host thread must have been frozen for good in a block's turn.
+pub unsafe fn end_frozen_turn() {
+    if bytes() != 0 {
+        // SAFETY: that thread held it.
+        unsafe { IN_USE.force_unlock() };
+    }
+}
+
 /// One block's contents, end to end. Empty before its first turn.
 #[derive(Default)]
 pub struct SharedMemory(Vec<MaybeUninit<u8>>);
 
 impl SharedMemory {
     pub fn with<T>(&mut self, turn: impl FnOnce() -> T) -> T {
-        let bytes = inventory::iter::<SharedStatic>()
-            .map(|shared| shared.size)
-            .sum();
+        let bytes = bytes();
         if bytes == 0 {
             return turn();
         }

@@ -1,5 +1,6 @@
 //! A stream: a host thread that runs launches one after another.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 
@@ -7,10 +8,11 @@ use cancel_device::control::Launch;
 use parking_lot::Mutex;
 
 use super::executor::Executor;
-use super::{Settings, StopAt};
-use crate::backend::{self, Fence, Queue, Recording, downcast};
+use super::watchdog::{self, Pulse};
+use super::{Fault, Settings, StopAt, shared};
+use crate::backend::{self, Queue, Recording, Span, downcast};
 use crate::shape::Shape;
-use crate::{Dim3, Error, Result};
+use crate::{Dim3, Error, Result, background};
 
 /// Stands in for a CUDA stream.
 pub struct Stream(Arc<Handle>);
@@ -36,6 +38,10 @@ pub enum Command {
         value: u32,
         words: usize,
     },
+    CopyCount {
+        from: usize,
+        to: usize,
+    },
     Configure(Settings, Option<Sender<StopAt>>),
     Fence(Passed),
 }
@@ -48,7 +54,16 @@ impl Stream {
     /// A stream with the default [`Settings`].
     pub fn new() -> Self {
         let (commands, queued) = mpsc::channel();
-        std::thread::spawn(move || work(queued));
+        let (queued, pulse) = (Arc::new(Mutex::new(queued)), Arc::default());
+        let (left, watched) = (queued.clone(), Arc::downgrade(&pulse));
+        let worker = std::thread::spawn(move || work(&queued, &pulse, Ok(())));
+        background::spawn(async move {
+            if watchdog::stalls(watched, worker).await {
+                // SAFETY: a step is part of a turn.
+                unsafe { shared::end_frozen_turn() };
+                std::thread::spawn(move || work(&left, &Arc::default(), Err(Fault::Stalled)));
+            }
+        });
         Self(Arc::new(Handle {
             commands,
             captured: Mutex::new(None),
@@ -112,10 +127,10 @@ impl backend::Stream for Stream {
     }
 }
 
-fn work(commands: Receiver<Command>) {
-    let mut executor = Executor::default();
-    let mut state = Ok(());
-    for command in commands {
+/// After a fault in `state`, no launch runs.
+fn work(commands: &Mutex<Receiver<Command>>, pulse: &Arc<Pulse>, mut state: Result<(), Fault>) {
+    let mut executor = Executor::new(pulse.clone());
+    for command in std::iter::from_fn(|| commands.lock().recv().ok()) {
         match command {
             Command::Launch {
                 shape,
@@ -125,18 +140,24 @@ fn work(commands: Receiver<Command>) {
                 state = executor.run(shape, hidden, &thread);
                 if state.is_err() {
                     // Frees the stacks, which may be all the room that the process had.
-                    executor = Executor::default();
+                    executor = Executor::new(pulse.clone());
                 }
             }
             Command::Launch { .. } => {}
-            // SAFETY: whoever queued it keeps the memory alive, and to this stream, until its fence.
             Command::Fill {
                 start,
                 value,
                 words,
-            } => unsafe {
+            } => {
                 let start = std::ptr::with_exposed_provenance_mut(start);
-                std::slice::from_raw_parts_mut(start, words).fill(value);
+                // SAFETY: whoever queued it keeps the memory alive, and to this stream, until its fence.
+                unsafe { std::slice::from_raw_parts_mut(start, words).fill(value) };
+            }
+            // SAFETY: as above. All access a count atomically, and it orders nothing.
+            Command::CopyCount { from, to } => unsafe {
+                let [from, to] = [from, to]
+                    .map(|count| AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(count)));
+                to.store(from.load(Relaxed), Relaxed);
             },
             Command::Configure(settings, log) => executor.configure(settings, log),
             Command::Fence(passed) => _ = passed.0.set(state.clone().map_err(Error::from)),
@@ -199,12 +220,23 @@ impl Recording for Vec<Command> {
     }
 }
 
-impl Fence for Passed {
-    fn is_passed(&self) -> Result<bool> {
+impl Passed {
+    fn is_set(&self) -> Result<bool> {
         self.0
             .get()
             .cloned()
             .transpose()
             .map(|passed| passed.is_some())
+    }
+}
+
+/// The fences before and after.
+impl Span for [Passed; 2] {
+    fn has_begun(&self) -> Result<bool> {
+        self[0].is_set()
+    }
+
+    fn has_ended(&self) -> Result<bool> {
+        self[1].is_set()
     }
 }

@@ -1,7 +1,7 @@
 //! One GPU thread, and the machine that it sees.
 
 use std::cell::{Cell, RefCell, UnsafeCell};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst, fence};
 
@@ -55,6 +55,8 @@ struct View {
     yielder: Cell<*const Yielder<u32, Pause>>,
     locals: Locals,
     polls: Cell<u32>,
+    /// Its launch has failed, and it is only resumed to run its destructors.
+    must_unwind: Cell<bool>,
 }
 
 impl Thread {
@@ -71,6 +73,7 @@ impl Thread {
                 counters: Counters::default(),
             },
             polls: 0.into(),
+            must_unwind: false.into(),
         });
         let stack = sm.grid.stacks.borrow_mut().pop();
         let stack = stack.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
@@ -111,10 +114,25 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
+        // Safe code can start a plain launch, and lend its stack to other host threads.
+        let is_plain = self.view.locals.launch.device.is_null();
+        let is_paused = |thread: &Self| {
+            thread
+                .coroutine
+                .as_ref()
+                .is_some_and(|it| it.started() && !it.done())
+        };
+        if is_plain && is_paused(self) && cfg!(panic = "unwind") {
+            self.view.must_unwind.set(true);
+            let _ = self.resume(0);
+        }
+        if is_plain && is_paused(self) {
+            std::mem::forget((self.coroutine.take(), self.view.clone()));
+        }
         let Some(mut coroutine) = self.coroutine.take() else {
             return;
         };
-        // SAFETY: a GPU thread's destructors do not run either, and nothing points into its stack.
+        // SAFETY: a kernel's destructors do not run on a GPU either, and nothing points into its stack.
         unsafe { coroutine.force_reset() };
         self.view
             .sm
@@ -128,7 +146,11 @@ impl Drop for Thread {
 impl View {
     fn pause(&self, why: Pause) -> u32 {
         // SAFETY: only the thread itself calls this, and its yielder lives as long as it runs.
-        unsafe { &*self.yielder.get() }.suspend(why)
+        let reply = unsafe { &*self.yielder.get() }.suspend(why);
+        if self.must_unwind.get() && !std::thread::panicking() {
+            resume_unwind(Box::new(()));
+        }
+        reply
     }
 }
 
@@ -168,6 +190,10 @@ impl Machine for View {
         let nanos = &self.sm.grid.nanos;
         nanos.update(|nanos| nanos.wrapping_add(NANOS_PER_LOOK));
         nanos.get()
+    }
+
+    fn ticks(&self) -> u32 {
+        0
     }
 
     fn dim(&self, dim: Dim) -> [u32; 3] {
@@ -212,7 +238,9 @@ impl Machine for View {
     }
 
     fn give_way(&self) {
-        self.pause(Pause::GivesWay);
+        if !self.must_unwind.get() {
+            self.pause(Pause::GivesWay);
+        }
     }
 
     fn exit(&self) -> ! {
@@ -221,7 +249,8 @@ impl Machine for View {
     }
 
     fn trap(&self) -> ! {
-        self.pause(Pause::Trapped);
-        unreachable!("a trap ends the launch")
+        loop {
+            self.pause(Pause::Trapped);
+        }
     }
 }

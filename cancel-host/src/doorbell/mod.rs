@@ -9,8 +9,8 @@
 //!
 //! 1. A bell only sends a thread to the slow path. So jobs can share one, and a late ring is harmless.
 //! 2. The signal's copy has a value that only its own job takes for a stop.
-//! 3. Nothing is written to a module or a pool that is gone: both first close their part here, under
-//!    the lock that a ring holds.
+//! 3. Nothing is written to memory that is gone. A ring holds its job's, and a module closes its table
+//!    under the lock that a ring holds. Both wait for what was sent before they go.
 
 mod bells;
 mod ring;
@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 
 pub use self::bells::Bell;
 use self::bells::Bells;
-pub use self::ring::Ring;
+pub use self::ring::{Ring, SignalCopy};
 use crate::Result;
 
 /// A device address, and the word to put there.
@@ -69,7 +69,14 @@ impl Doorbell {
         doorbell
     }
 
-    /// After this, nothing is written (invariant 3).
+    /// Waits for all that was sent (invariant 3).
+    pub fn drain(&self) {
+        if let Some(wire) = &mut *self.wire.lock() {
+            wire.drain();
+        }
+    }
+
+    /// After this, nothing is written.
     pub fn close(&self) {
         if let Some(mut wire) = self.wire.lock().take() {
             wire.drain();

@@ -5,10 +5,17 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Bell, Receipt, Table, Write};
 
+/// The copy of a job's signal that a ring puts beside the job's word.
+pub struct SignalCopy {
+    pub write: Write,
+    /// What it is written to.
+    pub _memory: Arc<dyn Send + Sync>,
+}
+
 /// Its flags order nothing: each only decides who does something.
 pub struct Ring {
     bell: Arc<Bell>,
-    signal_copy: Write,
+    signal_copy: SignalCopy,
     is_wanted: AtomicBool,
     /// The background thread has been asked to send it.
     is_handed_over: AtomicBool,
@@ -18,7 +25,7 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub fn new(bell: Arc<Bell>, signal_copy: Write) -> Arc<Self> {
+    pub fn new(bell: Arc<Bell>, signal_copy: SignalCopy) -> Arc<Self> {
         bell.doorbell.running_jobs.fetch_add(1, Relaxed);
         Arc::new(Self {
             bell,
@@ -81,7 +88,8 @@ impl Ring {
         let words = self
             .bell
             .words(self.tables.get().map_or(&[], Vec::as_slice));
-        std::iter::once(self.signal_copy).chain(words.into_iter().map(|word| (word, u32::MAX)))
+        std::iter::once(self.signal_copy.write)
+            .chain(words.into_iter().map(|word| (word, u32::MAX)))
     }
 
     pub(super) fn note_sent(&self, receipt: Receipt) {

@@ -1,25 +1,26 @@
 //! Raw driver calls, as `Result`s.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
 
-pub use cudarc::driver::sys;
-
+use super::bindings::{self, Driver};
 use crate::{Error, Result};
 
+/// Not `libcuda.so`, which may be the toolkit's stub.
 const LIBRARY: &str = if cfg!(windows) {
     "nvcuda.dll"
 } else {
     "libcuda.so.1"
 };
 
-/// The first with `cuCtxGetId`, as `cuDriverGetVersion` numbers them.
-const OLDEST_CUDA: i32 = 12_000;
+/// The driver, and how many GPUs it has.
+static STARTED: LazyLock<Result<(Driver, usize)>> = LazyLock::new(|| start(LIBRARY));
 
 /// Calls the driver. `$during` says for the error what was being done.
 macro_rules! cuda {
     ($during:literal, $function:ident($($arg:expr),* $(,)?)) => {
-        $crate::gpu::driver::check($during, $crate::gpu::driver::sys::$function($($arg),*))
+        $crate::gpu::driver::driver()
+            .and_then(|driver| $crate::gpu::driver::check($during, (driver.$function)($($arg),*)))
     };
 }
 pub(crate) use cuda;
@@ -33,74 +34,94 @@ macro_rules! cuda_get {
 }
 pub(crate) use cuda_get;
 
+/// A driver handle. Any thread may use one.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Handle(pub bindings::Raw);
+
+// SAFETY: the driver's API is thread-safe.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
 #[inline]
-pub fn check(during: &'static str, result: sys::CUresult) -> Result<()> {
-    match result {
-        sys::CUresult::CUDA_SUCCESS => Ok(()),
-        _ => Err(error_of(during, result)),
+pub fn driver() -> Result<&'static Driver> {
+    STARTED
+        .as_ref()
+        .map(|(driver, _)| driver)
+        .map_err(Error::clone)
+}
+
+#[inline]
+pub fn check(during: &'static str, code: u32) -> Result<()> {
+    match code {
+        0 => Ok(()),
+        _ => Err(error_of(during, code)),
     }
 }
 
+/// The same error for the same `CUresult`, whichever library got it.
 #[cold]
-pub fn error_of(during: &'static str, result: sys::CUresult) -> Error {
-    let mut start = c"".as_ptr();
-    // SAFETY: the driver gives a static string, or fails.
-    let text = unsafe {
-        let found = sys::cuGetErrorString(result, &mut start).result();
-        found.map_or("?".into(), |()| CStr::from_ptr(start).to_string_lossy())
-    };
-    driver_error(during, result as u32, format!("{text} ({result:?})"))
+pub fn error_of(during: &'static str, code: u32) -> Error {
+    driver().map_or_else(|error| error, |driver| describe(driver, during, code))
 }
 
-/// The same error for the same `CUresult`, whichever library got it.
-pub fn driver_error(during: &'static str, code: u32, message: String) -> Error {
-    const NO_DEVICE: u32 = sys::CUresult::CUDA_ERROR_NO_DEVICE as u32;
-    const STUB: u32 = sys::CUresult::CUDA_ERROR_STUB_LIBRARY as u32;
-    const DESTROYED: u32 = sys::CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED as u32;
+fn describe(driver: &Driver, during: &'static str, code: u32) -> Error {
+    let text = |get: unsafe extern "system" fn(u32, *mut *const c_char) -> u32| {
+        let mut start = std::ptr::null();
+        // SAFETY: the driver gives a static string, or fails.
+        unsafe { (get(code, &mut start) == 0).then(|| CStr::from_ptr(start).to_string_lossy()) }
+    };
     match code {
-        NO_DEVICE => Error::NoGpu,
-        STUB => Error::NoDriver(format!("{LIBRARY} is the toolkit's stub")),
-        DESTROYED => Error::ContextDestroyed,
-        _ => Error::Driver {
-            during,
-            code,
-            message,
-        },
+        bindings::ERROR_NO_DEVICE => Error::NoGpu,
+        bindings::ERROR_STUB_LIBRARY => Error::NoDriver(format!("{LIBRARY} is the toolkit's stub")),
+        bindings::ERROR_CONTEXT_IS_DESTROYED => Error::ContextDestroyed,
+        _ => {
+            let message = match text(driver.cuGetErrorString).zip(text(driver.cuGetErrorName)) {
+                Some((explanation, name)) => format!("{explanation} ({name})"),
+                None => format!("error {code}"),
+            };
+            Error::Driver {
+                during,
+                code,
+                message,
+            }
+        }
     }
 }
 
 /// How many GPUs there are: at least one, or an error that says whether the driver or the GPU is missing.
 pub fn gpu_count() -> Result<usize> {
-    static COUNT: LazyLock<Result<usize>> = LazyLock::new(|| start(LIBRARY));
-    COUNT.clone()
+    STARTED
+        .as_ref()
+        .map(|&(_, count)| count)
+        .map_err(Error::clone)
 }
 
-fn start(library: &str) -> Result<usize> {
-    // SAFETY: the driver's initialisers are sound to run. It stays loaded, for cudarc to find.
-    let loaded = unsafe { libloading::Library::new(library) };
-    std::mem::forget(loaded.map_err(|_| Error::NoDriver(format!("cannot load {library}")))?);
-    // SAFETY: these take no pointer but the one that `cuda_get` supplies.
-    let (version, count) = unsafe {
-        cuda!("starting the NVIDIA driver", cuInit(0))?;
-        (
-            cuda_get!("starting the NVIDIA driver", cuDriverGetVersion())?,
-            cuda_get!("counting GPUs", cuDeviceGetCount())?,
-        )
-    };
-    if version < OLDEST_CUDA {
-        return Err(Error::NoDriver("none for CUDA 12 or later".into()));
+fn start(name: &str) -> Result<(Driver, usize)> {
+    let mut count = 0;
+    // SAFETY: the driver's initialisers are sound to run, and it stays loaded.
+    unsafe {
+        let library = libloading::Library::new(name)
+            .map_err(|_| Error::NoDriver(format!("cannot load {name}")))?;
+        let driver = Driver::new(Box::leak(Box::new(library)))
+            .map_err(|_| Error::NoDriver("none for CUDA 12 or later".into()))?;
+        let code = match (driver.cuInit)(0) {
+            0 => (driver.cuDeviceGetCount)(&mut count),
+            code => code,
+        };
+        match (code, count) {
+            (0, 1..) => Ok((driver, count as usize)),
+            (0, _) => Err(Error::NoGpu),
+            _ => Err(describe(&driver, "starting the NVIDIA driver", code)),
+        }
     }
-    usize::try_from(count)
-        .ok()
-        .filter(|&count| count > 0)
-        .ok_or(Error::NoGpu)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn missing_driver_is_an_error_that_names_the_library() {
-        let error = super::start("libcuda-absent.so").unwrap_err().to_string();
+        let error = super::start("libcuda-absent.so").err().unwrap().to_string();
         assert!(error.contains("no NVIDIA driver was found (cannot load libcuda-absent.so)"));
     }
 }

@@ -3,17 +3,19 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use super::context::{Context, Handle};
-use super::driver::{cuda, cuda_get, gpu_count, sys};
-use crate::Result;
+use super::bindings::{self, Raw};
+use super::context::Context;
+use super::driver::{Handle, cuda, cuda_get, gpu_count};
 use crate::backend::{Queue, Recording, downcast};
+use crate::{Error, Result};
 
 /// `CU_STREAM_PER_THREAD`. Handles up to this one mean a default stream of the current context.
 const PER_THREAD: usize = 2;
 
 pub struct GpuStream {
-    raw: Handle<sys::CUstream>,
-    id: usize,
+    raw: Handle,
+    /// The context whose default stream it is, if it is one.
+    default_of: Option<Handle>,
     /// Asked for before a capture begins, since a query during one may break it.
     context: OnceLock<Result<Context>>,
     /// The library's own stream, where its arguments need it.
@@ -22,25 +24,37 @@ pub struct GpuStream {
 }
 
 impl GpuStream {
-    /// `context` is the address that tells one context's default streams from another's.
+    /// `context` gives the context that a default stream's handle is meant for.
     pub fn queue<T>(
         raw: *mut T,
-        context: usize,
+        context: impl FnOnce() -> Result<Raw>,
         native: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Result<Arc<dyn Queue>> {
         gpu_count()?;
         Ok(Arc::new(Self {
             raw: Handle(raw.cast()),
-            id: match raw.addr() {
-                default @ ..=PER_THREAD => context + default,
-                created => created,
-            },
+            default_of: (raw.addr() <= PER_THREAD)
+                .then(context)
+                .transpose()?
+                .map(Handle),
             context: OnceLock::new(),
             native,
         }))
     }
 
-    pub(super) fn raw(&self) -> sys::CUstream {
+    /// The handle of a queue, for use in this context. The driver refuses another context's stream, but
+    /// would take the handle of its default stream for this one's.
+    pub(super) fn raw_in(queue: &dyn Queue, context: Context) -> Result<Raw> {
+        let stream = downcast::<Self>(queue)?;
+        if stream.default_of.is_some_and(|own| own != context.raw) {
+            return Err(Error::invalid(
+                "this is a default stream of another context than the kernel's: use a stream of the context that loaded the module",
+            ));
+        }
+        Ok(stream.raw())
+    }
+
+    fn raw(&self) -> Raw {
         self.raw.0
     }
 
@@ -60,7 +74,7 @@ impl GpuStream {
 
 impl Queue for GpuStream {
     fn id(&self) -> usize {
-        self.id
+        self.raw().addr() + self.default_of.map_or(0, |context| context.0.addr())
     }
 
     fn is_per_thread(&self) -> bool {
@@ -69,7 +83,7 @@ impl Queue for GpuStream {
 
     fn begin_capture(&self) -> Result<()> {
         // The stricter modes would fail the calls with which a pool grows.
-        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mode = bindings::STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the caller borrows the stream.
         self.context()?.with(|| unsafe {
             cuda!(
@@ -92,7 +106,7 @@ impl Queue for GpuStream {
                 "instantiating a graph",
                 cuGraphInstantiateWithFlags(graph, 0)
             );
-            sys::cuGraphDestroy(graph);
+            let _ = cuda!("destroying", cuGraphDestroy(graph));
             raw.map(Handle)
         })?;
         Ok(Box::new(Instance { raw, context }))
@@ -100,13 +114,13 @@ impl Queue for GpuStream {
 }
 
 struct Instance {
-    raw: Handle<sys::CUgraphExec>,
+    raw: Handle,
     context: Context,
 }
 
 impl Recording for Instance {
     unsafe fn replay(&self, queue: &dyn Queue) -> Result<()> {
-        let stream = downcast::<GpuStream>(queue)?.raw();
+        let stream = GpuStream::raw_in(queue, self.context)?;
         // SAFETY: the caller's promise.
         self.context
             .with(|| unsafe { cuda!("replaying a graph", cuGraphLaunch(self.raw.0, stream)) })

@@ -3,8 +3,9 @@
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::context::{Context, Handle};
-use super::driver::{cuda, cuda_get, sys};
+use super::bindings::{self, WriteValue};
+use super::context::Context;
+use super::driver::{Handle, cuda, cuda_get};
 use crate::Result;
 use crate::doorbell::{Receipt, Wire, Write};
 
@@ -35,10 +36,10 @@ struct Arrived([AtomicU32; STREAMS]);
 
 pub struct GpuWire {
     context: Context,
-    module: Handle<sys::CUmodule>,
-    kernel: Handle<sys::CUfunction>,
+    module: Handle,
+    kernel: Handle,
     /// Each with the number of its last sending.
-    streams: Vec<(Handle<sys::CUstream>, u32)>,
+    streams: Vec<(Handle, u32)>,
     arrived: Box<Arrived>,
     /// Its address on the device.
     mapped: u64,
@@ -67,7 +68,7 @@ impl GpuWire {
             )?;
             let (start, flags) = (
                 wire.arrived.0[0].as_ptr().cast(),
-                sys::CU_MEMHOSTREGISTER_DEVICEMAP,
+                bindings::MEMHOSTREGISTER_DEVICEMAP,
             );
             cuda!(
                 "pinning host memory",
@@ -83,7 +84,7 @@ impl GpuWire {
                 cuCtxGetStreamPriorityRange(&mut least, &mut greatest)
             )?;
             for stream in 0..STREAMS {
-                let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+                let flags = bindings::STREAM_NON_BLOCKING;
                 let raw = cuda_get!(
                     "creating a stream",
                     cuStreamCreateWithPriority(flags, greatest)
@@ -120,6 +121,10 @@ impl GpuWire {
                     null_mut()
                 )
             )?;
+            // Windows holds launches back until somebody asks about them.
+            if cfg!(windows) {
+                let _ = cuda!("ringing", cuStreamQuery(raw.0));
+            }
         }
         *sent = number;
         Ok((stream, number))
@@ -133,15 +138,6 @@ impl GpuWire {
     }
 }
 
-fn operation(&(address, value): &Write) -> sys::CUstreamBatchMemOpParams {
-    // SAFETY: all zeros is a valid operation, which is then made a write.
-    let mut operation: sys::CUstreamBatchMemOpParams = unsafe { std::mem::zeroed() };
-    operation.writeValue.operation = sys::CUstreamBatchMemOpType::CU_STREAM_MEM_OP_WRITE_VALUE_32;
-    operation.writeValue.address = address;
-    operation.writeValue.__bindgen_anon_1.value = value;
-    operation
-}
-
 impl Wire for GpuWire {
     fn send(&mut self, writes: &[Write]) -> Result<Receipt> {
         let stream = (0..STREAMS)
@@ -150,7 +146,11 @@ impl Wire for GpuWire {
         let (context, raw) = (self.context, self.streams[stream].0);
         context.with(|| {
             for batch in writes.chunks(LARGEST_BATCH) {
-                let mut batch = Vec::from_iter(batch.iter().map(operation));
+                let mut batch = Vec::from_iter(
+                    batch
+                        .iter()
+                        .map(|&(address, value)| WriteValue::new(address, value)),
+                );
                 // SAFETY: the doorbell names only memory that is there until it has drained this.
                 unsafe {
                     cuda!(
@@ -184,9 +184,12 @@ impl Drop for GpuWire {
         // SAFETY: all are ours and idle. The driver refuses a handle that was never made.
         let _ = self.context.with(|| unsafe {
             for (raw, _) in &self.streams {
-                sys::cuStreamDestroy_v2(raw.0);
+                let _ = cuda!("destroying", cuStreamDestroy_v2(raw.0));
             }
-            sys::cuMemHostUnregister(self.arrived.0[0].as_ptr().cast());
+            let _ = cuda!(
+                "unpinning",
+                cuMemHostUnregister(self.arrived.0[0].as_ptr().cast())
+            );
             cuda!("unloading the doorbell", cuModuleUnload(self.module.0))
         });
     }

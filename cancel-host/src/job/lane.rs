@@ -1,90 +1,118 @@
-//! A job's launches on one stream, and the fence that tells when they have ended.
-//!
-//! A fence per launch would cost more than the launch may. One at the wait alone would also wait
-//! for whatever other jobs queued meanwhile, which may be endless. So a lane is sealed with a fence
-//! when its job waits, or when another job is about to launch on the stream.
+//! A job's launches on one stream, and whether they are over.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
-
-use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
 
 use crate::Result;
-use crate::backend::{Fence, Queue};
-use crate::pool::Pool;
+use crate::backend::{Queue, Span};
+use crate::pool::{Record, Slot};
 
-/// The lane that launched last on a stream. It is locked during a launch.
-type Turn = Mutex<Weak<Lane>>;
+/// Ended launches are not looked for among fewer than this.
+const FEW: usize = 32;
 
-static TURNS: Mutex<BTreeMap<usize, Weak<Turn>>> = Mutex::new(BTreeMap::new());
-
+/// A clone is a view of the launches so far.
+#[derive(Clone)]
 pub struct Lane {
-    pub queue: Arc<dyn Queue>,
-    pool: Arc<Pool>,
-    turn: Arc<Turn>,
-    /// `None` while the lane's latest launch has no fence behind it.
-    fence: Mutex<Option<Result<Arc<dyn Fence>>>>,
+    /// It is never used. A stream of cudarc's may be all that keeps the context alive.
+    queue: Arc<dyn Queue>,
+    /// For a handle that means another stream on each thread.
+    thread: Option<ThreadId>,
+    /// In the stream's order. The first may have ended.
+    spans: Vec<Arc<dyn Span>>,
+    prune_at: usize,
+    /// Set once it is [`Stage::Void`], which it then stays. It orders nothing.
+    is_void: Arc<AtomicBool>,
+    /// Where the progress count is copied after each launch. Other streams' copies would race with these.
+    count: Option<Arc<Record>>,
+}
+
+pub enum Stage {
+    Running,
+    /// Each launch has ended, or will end at its entry: its turn had not come when the stop was certain.
+    Void,
+    Ended(Result<()>),
+}
+
+fn thread_of(queue: &dyn Queue) -> Option<ThreadId> {
+    queue.is_per_thread().then(|| thread::current().id())
 }
 
 impl Lane {
-    pub fn new(queue: Arc<dyn Queue>, pool: Arc<Pool>) -> Arc<Self> {
-        let mut turns = TURNS.lock();
-        let entry = turns.entry(queue.id()).or_default();
-        let turn = entry.upgrade().unwrap_or_default();
-        *entry = Arc::downgrade(&turn);
-        drop(turns);
-        Arc::new(Self {
-            queue,
-            pool,
-            turn,
-            fence: Mutex::new(None),
-        })
-    }
-
-    /// Runs `submit`, which queues work of this lane's.
-    pub fn extend(self: &Arc<Self>, submit: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mut last = self.turn.lock();
-        if last.as_ptr() != Arc::as_ptr(self) {
-            seal(&last);
-            *last = Arc::downgrade(self);
-        }
-        // After a failure the old fence still holds, and a new one would wait for other jobs' work.
-        submit()?;
-        *self.fence.lock() = None;
-        if self.queue.is_per_thread() {
-            seal(&last);
-        }
-        Ok(())
-    }
-
-    /// The fence behind the lane's launches.
-    pub fn seal(&self) -> Result<Arc<dyn Fence>> {
-        let fence = || self.pool.device.fence(&*self.queue).map(Arc::from);
-        self.fence.lock().get_or_insert_with(fence).clone()
-    }
-}
-
-impl Drop for Lane {
-    fn drop(&mut self) {
-        let mut turns = TURNS.lock();
-        // The turn is let go under the lock, so that exactly one lane finds itself the last.
-        if Arc::strong_count(&std::mem::take(&mut self.turn)) == 1 {
-            turns.remove(&self.queue.id());
+    pub fn new(queue: &Arc<dyn Queue>) -> Self {
+        Self {
+            thread: thread_of(&**queue),
+            queue: queue.clone(),
+            spans: Vec::new(),
+            prune_at: FEW,
+            is_void: Arc::default(),
+            count: None,
         }
     }
-}
 
-/// An error stays with the lane, whose own job reports it.
-fn seal(lane: &Weak<Lane>) {
-    if let Some(lane) = lane.upgrade() {
-        let _ = lane.seal();
+    pub fn is_on(&self, queue: &dyn Queue) -> bool {
+        self.queue.id() == queue.id() && self.thread == thread_of(queue)
     }
-}
 
-/// Seals whichever lane launched last on the queue, before a capture would swallow its fence.
-pub fn seal_last_on(queue: &dyn Queue) {
-    let turn = TURNS.lock().get(&queue.id()).and_then(Weak::upgrade);
-    if let Some(turn) = turn {
-        seal(&turn.lock());
+    /// Runs `submit`, which queues work of the job that has `slot`.
+    pub fn extend(
+        &mut self,
+        slot: &Slot,
+        counts_progress: bool,
+        mut submit: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        if self.spans.len() >= self.prune_at {
+            self.spans.drain(..self.ended());
+            self.prune_at = FEW.max(2 * self.spans.len());
+        }
+        if counts_progress && self.count.is_none() {
+            self.count = Some(Arc::new(Record::take(&slot.pool, 0)?));
+        }
+        let (queue, count) = (
+            &*self.queue,
+            self.count.as_ref().filter(|_| counts_progress),
+        );
+        let mut copied = Ok(());
+        let span = slot.pool.device.track(queue, &mut || {
+            submit()?;
+            // SAFETY: the lane is kept until its launches have ended.
+            copied = count.map_or(Ok(()), |count| unsafe { slot.copy_progress(queue, count) });
+            Ok(())
+        })?;
+        self.spans.push(span);
+        copied
+    }
+
+    /// How many of the spans are known to have ended well.
+    fn ended(&self) -> usize {
+        self.spans
+            .partition_point(|span| span.has_ended() == Ok(true))
+    }
+
+    /// `is_stop_certain` says that no thread that starts from now on will run.
+    pub fn stage(&self, is_stop_certain: bool) -> Stage {
+        match self.spans.last().map_or(Ok(true), |last| last.has_ended()) {
+            Ok(false) => {}
+            ended => return Stage::Ended(ended.map(drop)),
+        }
+        if is_stop_certain
+            && self
+                .spans
+                .get(self.ended())
+                .is_some_and(|next| next.has_begun() == Ok(false))
+        {
+            self.is_void.store(true, Relaxed);
+        }
+        match is_stop_certain && self.is_void.load(Relaxed) {
+            true => Stage::Void,
+            false => Stage::Running,
+        }
+    }
+
+    /// The device's count after the last of its launches that has ended.
+    pub fn progress(&self) -> u64 {
+        self.count
+            .as_ref()
+            .map_or(0, |count| count.status().progress)
     }
 }

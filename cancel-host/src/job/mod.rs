@@ -1,6 +1,7 @@
 //! The public face of a job.
 
 mod lane;
+mod pending;
 mod run;
 mod settle;
 mod submit;
@@ -15,7 +16,6 @@ use cancel_device::Pod;
 use cancel_device::signature::TypeTag;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-pub(crate) use self::lane::seal_last_on;
 pub(crate) use self::run::{Launched, Run};
 pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
@@ -27,10 +27,10 @@ use crate::{CancellationToken, Cause, Error, Race, Result, Stream};
 ///
 /// The first stop ends all of them, queued ones too. Queue launches with
 /// [`launch!`](crate::launch), then [`wait`](Self::wait) or `.await`. Creating a job makes no CUDA
-/// call, and neither does any way of cancelling it.
+/// call, and no way of cancelling it waits for one.
 ///
-/// Dropping an unfinished job cancels it and waits for its launches. So declare it after the
-/// buffers that they use, and it is dropped before them.
+/// Dropping an unfinished job cancels it and waits for those of its launches that are running. So
+/// declare it after the buffers that they use, and it is dropped before them.
 #[must_use = "dropping a job cancels it"]
 pub struct Job<'s, T: Pod = ()> {
     pub(crate) queue: Arc<dyn Queue>,
@@ -50,7 +50,11 @@ impl<'s, T: Pod> Job<'s, T> {
         let signal = Arc::new(Signal::default());
         Ok(Self {
             queue: stream.queue()?,
-            run: Mutex::new(Some(Run::new(signal.clone(), TypeTag::of::<T>()))),
+            run: Mutex::new(Some(Run::new(
+                signal.clone(),
+                TypeTag::of::<T>(),
+                size_of::<T>(),
+            ))),
             signal,
             watches: Mutex::default(),
             races: Vec::new(),
@@ -66,13 +70,13 @@ impl<'s, T: Pod> Job<'s, T> {
 
     /// Stops the job when this much host time has passed from now, even if nobody is waiting.
     pub fn timeout(self, after: Duration) -> Self {
-        self.watch(Cause::Timeout, wait::sleep(after))
+        self.watch(Cause::Timeout, crate::background::sleep(after))
     }
 
     /// Stops the job at Ctrl-C. From the first such call on, the process survives one Ctrl-C, which
     /// cancels all such jobs, later ones too. A second Ctrl-C ends the process.
     ///
-    /// It replaces any handler of SIGINT. A program that has its own cancels a token from there.
+    /// Handlers of SIGINT that were there before still run, as do tokio's and `signal-hook`'s listeners.
     pub fn cancel_on_ctrl_c(self) -> Result<Self> {
         Ok(self.watch(Cause::CtrlC, crate::ctrl_c::token()?.cancelled_owned()))
     }

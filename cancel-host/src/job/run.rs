@@ -10,27 +10,32 @@ use crate::backend::Queue;
 use crate::blocks::Claim;
 use crate::doorbell::{Bell, Ring};
 use crate::kernel::{Loaded, Signature};
-use crate::pool::{Pool, Slot};
+use crate::pool::{Hold, Pool, Slot};
 use crate::signal::Signal;
 use crate::{Error, Result};
 
 pub struct Run {
     pub signal: Arc<Signal>,
     pub result: TypeTag,
+    result_bytes: usize,
     /// `None` for the default.
     pub interval_ns: Option<u32>,
     pub uses_doorbell: bool,
     /// From the first launch on.
     pub slot: Option<Arc<Slot>>,
     /// Those with launches that may not have ended.
-    pub(super) lanes: Vec<Arc<Lane>>,
+    pub(super) lanes: Vec<Lane>,
+    /// Held while there are any.
+    pub(super) hold: Option<Hold>,
     /// The ledgers that those launches write to.
     pub(super) claims: Vec<Claim>,
     pub launched: Launched,
     /// The launches go into a graph, and do not run.
     pub capturing: bool,
-    /// Something was launched since the job last settled.
-    pub(super) unsettled: bool,
+    /// It has replayed a graph, whose plain kernels and copies run whatever becomes of the job.
+    pub has_replayed: bool,
+    /// It will not be dropped on an executor's thread, as far as is known.
+    pub(super) may_block: bool,
     /// A launch was left out because the job had stopped.
     pub(super) skipped: bool,
     /// What ended the launches, other than themselves.
@@ -58,18 +63,21 @@ impl Launched {
 }
 
 impl Run {
-    pub fn new(signal: Arc<Signal>, result: TypeTag) -> Self {
+    pub fn new(signal: Arc<Signal>, result: TypeTag, result_bytes: usize) -> Self {
         Self {
             signal,
             result,
+            result_bytes,
             interval_ns: None,
             uses_doorbell: true,
             slot: None,
             lanes: Vec::new(),
+            hold: None,
             claims: Vec::new(),
             launched: Launched::default(),
             capturing: false,
-            unsettled: false,
+            has_replayed: false,
+            may_block: true,
             skipped: false,
             fault: None,
             told: false,
@@ -79,7 +87,7 @@ impl Run {
     pub fn status(&self) -> Status {
         self.slot
             .as_ref()
-            .map(|slot| slot.record().status())
+            .map(|slot| slot.record.status())
             .unwrap_or_default()
     }
 
@@ -98,7 +106,7 @@ impl Run {
     pub(super) fn slot_in(&mut self, pool: &Arc<Pool>) -> Result<Arc<Slot>> {
         let slot = match &self.slot {
             Some(slot) => slot.clone(),
-            None => Arc::new(pool.take()?),
+            None => Arc::new(Slot::take(pool, self.result_bytes)?),
         };
         if !Arc::ptr_eq(&slot.pool, pool) {
             return Err(Error::invalid(
@@ -123,10 +131,11 @@ impl Run {
     pub fn submit(
         &mut self,
         queue: &Arc<dyn Queue>,
-        pool: &Arc<Pool>,
-        submit: impl FnOnce() -> Result<()>,
+        slot: &Slot,
+        counts_progress: bool,
+        mut submit: impl FnMut() -> Result<()>,
     ) -> Result<()> {
-        match (self.capturing, pool.device.is_capturing(&**queue)?) {
+        match (self.capturing, slot.pool.device.is_capturing(&**queue)?) {
             (true, true) => return submit(),
             (false, false) => {}
             (true, false) => {
@@ -140,15 +149,14 @@ impl Run {
                 ));
             }
         }
-        let same = |lane: &&Arc<Lane>| lane.queue.id() == queue.id() && !queue.is_per_thread();
-        if let Some(lane) = self.lanes.iter().find(same) {
-            lane.extend(submit)?;
-        } else {
-            let lane = Lane::new(queue.clone(), pool.clone());
-            lane.extend(submit)?;
-            self.lanes.push(lane);
-        }
-        self.unsettled = true;
-        Ok(())
+        self.hold
+            .get_or_insert_with(|| slot.pool.chores.hold_for_launch());
+        let known = self.lanes.iter().position(|lane| lane.is_on(&**queue));
+        let lane = known.unwrap_or_else(|| {
+            self.lanes.reserve_exact(1);
+            self.lanes.push(Lane::new(queue));
+            self.lanes.len() - 1
+        });
+        self.lanes[lane].extend(slot, counts_progress, submit)
     }
 }

@@ -1,13 +1,16 @@
 //! The end of a job's launches, and what they came to.
 
-use std::sync::Arc;
+use std::time::Instant;
 
 use cancel_device::Pod;
 use cancel_device::control::FailureSite;
 
 use super::Run;
-use crate::backend::Fence;
-use crate::{Cause, Error, Failure, Outcome, Result, Stop};
+use super::lane::Stage;
+use super::pending::Pending;
+use crate::blocks::Claim;
+use crate::pool::Chores;
+use crate::{Cause, Error, Failure, Outcome, Result, Stop, background};
 
 /// What the thread that waits for a job does meanwhile.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,14 +31,21 @@ impl Run {
         Ok(())
     }
 
-    /// The fences behind all launches so far.
-    pub(super) fn fences(&self) -> Result<Vec<Arc<dyn Fence>>> {
+    /// All launches so far.
+    pub(super) fn pending(&self) -> Result<Pending> {
         self.check_runs()?;
-        Ok(self
-            .lanes
-            .iter()
-            .filter_map(|lane| lane.seal().ok())
-            .collect())
+        Ok(Pending {
+            lanes: self.lanes.clone(),
+            ..self.none_pending()
+        })
+    }
+
+    fn none_pending(&self) -> Pending {
+        Pending {
+            lanes: Vec::new(),
+            signal: self.signal.clone(),
+            may_be_void: !self.has_replayed,
+        }
     }
 
     fn note_fault(&mut self, error: Error) {
@@ -56,64 +66,104 @@ impl Run {
         self.settle(Waiter::OnlyLooks).err().unwrap_or(error)
     }
 
-    /// Blocks until all launches have ended.
+    /// Blocks until all launches are over.
     pub(super) fn join(&mut self, waiter: Waiter) {
-        let (signal, lanes) = (self.signal.clone(), std::mem::take(&mut self.lanes));
-        // All are sealed before any is waited for, so that none waits for later work.
-        let mut fences = None;
+        let Some(slot) = self.slot.clone().filter(|_| !self.lanes.is_empty()) else {
+            return;
+        };
+        let (looker, mut lanes, mut void) = (
+            self.none_pending(),
+            std::mem::take(&mut self.lanes),
+            Vec::new(),
+        );
         let mut is_over = || {
-            let fences: &mut Vec<_> =
-                fences.get_or_insert_with(|| lanes.iter().map(|lane| lane.seal()).collect());
-            fences.retain(|fence| {
-                let passed = fence.clone().and_then(|fence| fence.is_passed());
-                passed.inspect_err(|error| self.note_fault(error.clone())) == Ok(false)
+            lanes.retain(|lane| {
+                match looker.stage(lane) {
+                    Stage::Running => return true,
+                    Stage::Void => void.push(lane.clone()),
+                    Stage::Ended(Ok(())) => {}
+                    Stage::Ended(Err(error)) => self.note_fault(error),
+                }
+                slot.note_progress(lane.progress());
+                false
             });
-            fences.is_empty()
+            lanes.is_empty()
         };
         match waiter {
-            Waiter::Rings if !lanes.is_empty() => signal.spin_until(is_over),
-            _ => while !is_over() {},
+            Waiter::Rings => looker.signal.spin_until(is_over),
+            Waiter::OnlyLooks => {
+                while !is_over() {
+                    // The thread that rings may need this core.
+                    std::thread::yield_now();
+                }
+            }
+        }
+        self.signal.see_progress(slot.progress());
+        if let Some(tick) = slot.record.take_tick() {
+            slot.pool.clock.note(tick, Instant::now());
+        }
+        if !void.is_empty() {
+            self.abandon(Pending {
+                lanes: void,
+                may_be_void: false,
+                ..looker
+            });
         }
         for claim in self.claims.drain(..) {
             claim.end(self.fault.is_none());
         }
+        self.hold = None;
     }
 
-    /// Blocks until all launches have ended, and ranks what happened in them.
+    /// Leaves void launches to the background thread, with all that their entries will touch.
+    fn abandon(&mut self, void: Pending) {
+        self.skipped = true;
+        let claims = std::mem::take(&mut self.claims);
+        claims.iter().for_each(Claim::abandon);
+        let (kept, mut is_sound) = (
+            (self.slot.clone(), self.launched.clone(), self.hold.take()),
+            self.fault.is_none(),
+        );
+        background::spawn(async move {
+            void.over_at_leisure().await;
+            is_sound &= void
+                .lanes
+                .iter()
+                .all(|lane| matches!(void.stage(lane), Stage::Ended(Ok(()))));
+            claims.into_iter().for_each(|claim| claim.end(is_sound));
+            if let Some(slot) = kept.0.as_ref().filter(|_| !is_sound) {
+                slot.retire();
+            }
+            drop((void, kept));
+        });
+    }
+
+    /// Blocks until all launches are over, and ranks what happened in them.
     pub(super) fn settle(&mut self, waiter: Waiter) -> Result<()> {
         self.join(waiter);
-        let Some(slot) = self.slot.clone() else {
+        let Some(slot) = &self.slot else {
             return self.fault.clone().map_or(Ok(()), Err);
         };
-        if std::mem::take(&mut self.unsettled)
-            && self.launched.has(|signature| signature.may_report_progress)
-            && self.fault.is_none()
-        {
-            match slot.read_progress() {
-                Ok(count) => self.signal.see_progress(count),
-                Err(error) => self.note_fault(error),
-            }
-        }
-        let status = slot.record().status();
-        // SAFETY: the launches have ended.
-        let verdicts = unsafe { slot.record().verdicts() };
+        let status = slot.record.status();
+        // SAFETY: the launches are over.
+        let [failed, aborted] = &unsafe { slot.record.failure_sites() };
         let failure = |place: &FailureSite| {
             let kernel = self.launched.kernels.get(place.kernel as usize);
             Failure::at(place, kernel.map_or("?", |kernel| &kernel.signature.name))
         };
         match &self.fault {
             Some(fault) if fault.is_trap() && status.aborted != 0 => {
-                Err(Error::Aborted(failure(&verdicts.abort)))
+                Err(Error::Aborted(failure(aborted)))
             }
             Some(fault) => Err(fault.clone()),
-            None if status.failed != 0 => Err(Error::Failed(failure(&verdicts.failure))),
+            None if status.failed != 0 => Err(Error::Failed(failure(failed))),
             None => Ok(()),
         }
     }
 
-    pub(super) fn outcome<T: Pod>(&mut self) -> Result<Outcome<T>> {
+    pub(super) fn outcome<T: Pod>(&mut self, waiter: Waiter) -> Result<Outcome<T>> {
         self.check_runs()?;
-        let settled = self.settle(Waiter::Rings);
+        let settled = self.settle(waiter);
         self.told = settled.is_err();
         settled.inspect_err(|error| tracing::debug!(%error, "job failed"))?;
         let status = self.status();
@@ -121,8 +171,8 @@ impl Run {
         tracing::debug!(found = status.found != 0, cut = cancelled, "job settled");
         match (&self.slot, status.found.checked_sub(1)) {
             (Some(slot), Some(size)) if size as usize == size_of::<T>() => {
-                // SAFETY: the launches have ended.
-                let value = &unsafe { slot.record().verdicts() }.value.0;
+                // SAFETY: the launches are over.
+                let value = unsafe { slot.record.value() };
                 Ok(Outcome::Found(bytemuck::pod_read_unaligned(
                     &value[..size_of::<T>()],
                 )))
@@ -148,8 +198,15 @@ impl Drop for Run {
         if !self.lanes.is_empty() {
             self.signal.raise(Cause::Requested);
         }
+        let chores = self.slot.as_ref().map(|slot| slot.pool.chores.clone());
+        // The job may be the last to hold a module.
+        let hold = chores.as_ref().map(Chores::hold);
         let unread = self.settle(Waiter::OnlyLooks).err().filter(|_| !self.told);
         self.signal.release();
+        drop((self.slot.take(), std::mem::take(&mut self.launched), hold));
+        chores
+            .filter(|_| self.may_block)
+            .inspect(|chores| chores.linger());
         if let Some(error) = unread {
             if tracing::enabled!(tracing::Level::ERROR) {
                 tracing::error!(%error, "a job failed, and nobody waited for it");

@@ -1,7 +1,7 @@
 //! Checks a launch and queues it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cancel_device::control::Launch;
 use cancel_device::signature::{TypeTag, option};
@@ -78,18 +78,34 @@ impl Run {
             .blocks
             .map(|blocks| blocks.claim(kernel, &shape))
             .transpose()?;
+        let looked = Instant::now();
         if self.skips() {
             return Ok(());
         }
         let slot = self.slot_in(&kernel.pool)?;
-        let mut hidden = self.hidden_parameter(request, &slot)?;
+        let (code, resident_blocks) = kernel.function.copy_for(
+            shape.grid.count(),
+            shape.block.count() as u32,
+            shape.shared,
+        )?;
+        if let Some((bell, table)) = self.launched.bell.as_ref().zip(code.bells()) {
+            bell.add_table(table);
+        }
+        let mut hidden = self.hidden_parameter(request, &slot, resident_blocks);
+        if let Some(tick) = kernel
+            .pool
+            .clock
+            .trusted_until(looked)
+            .filter(|_| !self.capturing)
+        {
+            hidden.trusted_until = tick;
+        }
         if let Some(claim) = &claim {
             claim.fill_in(&mut hidden);
         }
         // SAFETY: the caller's promise, and `check`.
-        self.submit(queue, &kernel.pool, || unsafe {
-            kernel.function.launch(&**queue, &shape, args, hidden)
-        })?;
+        let launch = || unsafe { code.launch(&**queue, &shape, args, hidden) };
+        self.submit(queue, &slot, kernel.signature.may_report_progress, launch)?;
         if hidden.step_ticket != 0 {
             (self.launched.steps, self.launched.step_queue) = (hidden.step_count, Some(queue.id()));
         }
@@ -101,7 +117,7 @@ impl Run {
         Ok(())
     }
 
-    fn hidden_parameter(&mut self, request: &Request, slot: &Slot) -> Result<Launch> {
+    fn hidden_parameter(&mut self, request: &Request, slot: &Slot, resident_blocks: u32) -> Launch {
         let Request { kernel, shape, .. } = request;
         let (signature, launched) = (&kernel.signature, &mut self.launched);
         let is_first = launched.kernels.is_empty();
@@ -111,15 +127,13 @@ impl Run {
             .position(|known| Arc::ptr_eq(known, kernel));
         let number = known.unwrap_or_else(|| {
             launched.kernels.push(Arc::clone(kernel));
-            if let Some((bell, table)) = launched.bell.as_ref().zip(kernel.function.bells()) {
-                bell.add_table(table);
-            }
+
             launched.kernels.len() - 1
         });
         let block_size = shape.block.count() as u32;
         let grid = pace::Grid {
             blocks: shape.grid.count(),
-            resident_blocks: kernel.function.resident_blocks(block_size, shape.shared)?,
+            resident_blocks,
             block_size,
             is_first,
         };
@@ -127,12 +141,10 @@ impl Run {
         let interval_ns = self
             .interval_ns
             .unwrap_or(pace::default_interval_ns(has_verdict));
-        let (device, host, epoch) = slot.addresses();
-
-        Ok(Launch {
-            device,
-            host,
-            epoch,
+        Launch {
+            device: slot.words(),
+            host: slot.record.mapped(),
+            epoch: slot.epoch(),
             kernel: number as u32,
             options: signature.options,
             bell: launched.bell.as_ref().map_or(0, |bell| bell.offset()),
@@ -146,7 +158,7 @@ impl Run {
             step_count: launched.steps.saturating_add(1),
             slice_ns: request.slice_ns,
             ..Launch::NONE
-        })
+        }
     }
 
     /// # Safety
@@ -180,7 +192,7 @@ impl Run {
         }
         let slot = self.slot_in(&kernel.pool)?;
         loop {
-            self.submit(request.queue, &kernel.pool, || {
+            self.submit(request.queue, &slot, false, || {
                 slot.clear_flags(&**request.queue)
             })?;
             // SAFETY: the caller's promise.
@@ -191,7 +203,7 @@ impl Run {
             if stopped || self.status().cut == 0 {
                 return Ok(());
             }
-            slot.record().clear_cut();
+            slot.record.clear_cut();
         }
     }
 }

@@ -1,47 +1,49 @@
 //! The ways to wait for a job.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use async_io::Timer;
 use cancel_device::Pod;
 use futures_lite::FutureExt;
 use futures_lite::future::block_on;
 
+use super::settle::Waiter;
 use super::{Job, held};
-use crate::backend::Fence;
-use crate::signal::Signal;
+use crate::background::{self, sleep};
 use crate::{Error, Outcome, Result};
-
-/// A cancelled kernel usually ends within this, which is less than a sleep would take.
-const STOP_TIME: Duration = Duration::from_micros(40);
-const SHORTEST_NAP: Duration = Duration::from_micros(20);
-const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// What `job.await` awaits. Dropping it drops the job.
 pub type JobFuture<'s, T> = Pin<Box<dyn Future<Output = Result<Outcome<T>>> + Send + 's>>;
 
 impl<T: Pod> Job<'_, T> {
-    /// Blocks until the job's launches have ended, and tells how. This is the quickest way to
+    /// Blocks until the job's launches are over, and tells how they ended. This is the quickest way to
     /// learn it: the thread spins, and rings the doorbell itself.
+    ///
+    /// A cancelled job does not wait for its turn behind other work: its queued launches will touch nothing.
     pub fn wait(self) -> Result<Outcome<T>> {
-        self.run().outcome()
+        self.run().outcome(Waiter::Rings)
     }
 
     /// As [`wait`](Self::wait), but the thread sleeps, as it would under `.await`. A job that ends
     /// by itself is noticed within an eighth of the time waited, and within about a millisecond.
     pub fn wait_asleep(self) -> Result<Outcome<T>> {
-        block_on(self.into_future())
+        block_on(self.sleep_until_over())
+    }
+
+    async fn sleep_until_over(self) -> Result<Outcome<T>> {
+        let pending = self.run().pending()?;
+        pending.over().await;
+        drop(pending);
+        self.run().outcome(Waiter::OnlyLooks)
     }
 
     /// As [`wait`](Self::wait), but the job can take more launches. `Completed` means that it has
     /// not stopped so far, so everything that its launches were to write is there.
     pub fn sync(&self) -> Result<Outcome<T>> {
         // Unlocked meanwhile: another thread's launch may be what ends the job.
-        let fences = self.run().fences()?;
-        self.signal.spin_until(|| all_passed(&fences));
-        self.run().outcome()
+        let pending = self.run().pending()?;
+        self.signal.spin_until(|| pending.is_over());
+        self.run().outcome(Waiter::Rings)
     }
 
     /// As [`sync`](Self::sync), but asleep, and for no longer than `limit`. That does not cancel
@@ -53,15 +55,15 @@ impl<T: Pod> Job<'_, T> {
         let left = || limit.saturating_sub(start.elapsed());
         // Another thread may hold the job in a launch that blocks, or add launches meanwhile.
         while let Some(mut run) = self.run.try_lock_for(left()).map(held) {
-            let fences = run.fences()?;
-            if all_passed(&fences) {
-                return run.outcome();
+            let pending = run.pending()?;
+            if pending.is_over() {
+                return run.outcome(Waiter::OnlyLooks);
             }
             drop(run);
             if left().is_zero() {
                 break;
             }
-            block_on(passed(fences, &self.signal).or(sleep(left())));
+            block_on(pending.over().or(sleep(left())));
         }
         Err(Error::StillRunning {
             cancelled: self.signal.cause(),
@@ -72,17 +74,13 @@ impl<T: Pod> Job<'_, T> {
     /// A background thread keeps the control block until they end, and logs any failure.
     pub fn detach(mut self) {
         self.cancel();
-        let Some(run) = self.run.get_mut().take() else {
-            return;
-        };
-        // Sealed now, the lanes never touch their streams again.
-        let fences = run.fences().unwrap_or_default();
-        if !all_passed(&fences) {
-            // A stream of cudarc's may be all that keeps the context alive.
-            let queue = self.queue.clone();
-            std::thread::spawn(move || {
-                block_on(passed(fences, &run.signal));
-                drop((run, queue));
+        let pending = self.run().pending();
+        if let Some(pending) = pending.ok().filter(|pending| !pending.is_over()) {
+            self.run().may_block = false;
+            let run = self.run.get_mut().take();
+            background::spawn(async move {
+                pending.over_at_leisure().await;
+                drop((pending, run));
             });
         }
     }
@@ -94,40 +92,7 @@ impl<'s, T: Pod> IntoFuture for Job<'s, T> {
 
     /// Waits on any executor, without spinning.
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let fences = self.run().fences()?;
-            passed(fences, &self.signal).await;
-            self.wait()
-        })
-    }
-}
-
-/// Ends `time` from now. Only the timers' own thread runs them, so no wait delays a deadline.
-pub(super) fn sleep(time: Duration) -> impl Future<Output = ()> {
-    let timer = Timer::after(time);
-    async {
-        timer.await;
-    }
-}
-
-fn all_passed(fences: &[Arc<dyn Fence>]) -> bool {
-    fences.iter().all(|fence| fence.is_passed() != Ok(false))
-}
-
-/// Looks at the fences less and less often, and closely again once the job is cancelled.
-async fn passed(fences: Vec<Arc<dyn Fence>>, signal: &Signal) {
-    let mut since = Instant::now();
-    let mut cancelled = false;
-    while !all_passed(&fences) {
-        let raised = signal.raised.listen();
-        signal.ring_for_verdict();
-        if !cancelled && signal.cause().is_some() {
-            (cancelled, since) = (true, Instant::now());
-        }
-        let waited = since.elapsed();
-        if !cancelled || waited > STOP_TIME {
-            let nap = (waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP);
-            raised.or(sleep(nap)).await;
-        }
+        self.run().may_block = false;
+        Box::pin(self.sleep_until_over())
     }
 }

@@ -41,7 +41,7 @@ impl Rewriter<'_> {
 
     fn plain_loop(&mut self, looped: &mut Expr) {
         let rt = self.rt;
-        let polls = self.place.polling == Polling::AllLoops;
+        let polls = self.place.polling == Polling::Everywhere;
         self.findings.may_poll |= polls;
         self.visit_parts(looped);
         let head = match self.every().filter(|_| polls) {
@@ -69,14 +69,14 @@ impl Rewriter<'_> {
                 return self.plain_loop(looped);
             }
         };
-        if self.place.polling == Polling::NoLoops {
+        if self.place.polling == Polling::Nowhere {
             let message = "this loop is never cut, so its `#[on_cut]` would never run: remove it";
             self.error(attr, message);
         }
         self.findings.may_poll = true;
         let (rt, every) = (self.rt, self.every().unwrap_or(hygienic!(0)));
         let guard = hygienic!(let mut __loop = #rt::OnCut::begin(););
-        self.region(looped, Polling::OnCutLoops, guard, |this, looped| {
+        self.region(looped, Polling::OnlyOnCut, guard, |this, looped| {
             this.visit_parts(looped);
             let depth = this.place.no_poll_depth;
             let head = parse_hygienic! {

@@ -30,11 +30,11 @@ struct Place {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Polling {
-    AllLoops,
+    Everywhere,
     /// Within an `#[on_cut]` loop.
-    OnCutLoops,
+    OnlyOnCut,
     /// Under `#[no_poll]` or `stop`.
-    NoLoops,
+    Nowhere,
 }
 
 #[derive(Default)]
@@ -48,8 +48,8 @@ pub struct Findings {
 impl<'a> Rewriter<'a> {
     pub fn new(rt: &'a TokenStream, options: &'a Options) -> Self {
         let polling = match options.stop {
-            Some(_) => Polling::NoLoops,
-            None => Polling::AllLoops,
+            Some(_) => Polling::Nowhere,
+            None => Polling::Everywhere,
         };
         Self {
             rt,
@@ -112,7 +112,7 @@ impl<'a> Rewriter<'a> {
     fn no_poll(&mut self, expr: &mut Expr) {
         let rt = self.rt;
         let guard = hygienic!(let __no_poll = #rt::NoPoll::begin(););
-        self.region(expr, Polling::NoLoops, guard, Self::visit_expr_mut);
+        self.region(expr, Polling::Nowhere, guard, Self::visit_expr_mut);
     }
 
     fn closure(&mut self, closure: &mut ExprClosure) {

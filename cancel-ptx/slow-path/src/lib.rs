@@ -59,15 +59,15 @@ with_link! {
     fn __cancel_block_starts(
         link [
             options: options, mask: pace.sample.mask, value: pace.sample.value, ticket: step_ticket,
-            count: step_count, slice_ns: slice_ns, resumes: resumes
+            count: step_count, slice_ns: slice_ns, resumes: resumes, trusted_until: trusted_until
         ],
         words
     ) -> u32, link.block_starts(words).into();
 }
 
 with_job! {
-    fn __cancel_warp_starts(job) {
-        job.warp_starts()
+    fn __cancel_warp_starts(job, trusted_until, asks_job) {
+        job.warp_starts(asks_job != 0, trusted_until)
     }
 
     fn __cancel_poll(job, is_due, yields) {

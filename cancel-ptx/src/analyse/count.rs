@@ -233,7 +233,7 @@ impl Counter {
                 let (start, bound) = (range(start), range(self.stays.right));
                 // Past this a product could wrap, or turn negative.
                 let highest = start.most.max(bound.most);
-                let is_safe = start.least > 0 && highest <= mask(bits) / 2 >> power >> power;
+                let is_safe = start.least > 0 && highest <= (mask(bits) / 2) >> power >> power;
                 if is_safe {
                     u64::from(64 - highest.leading_zeros())
                 } else {

@@ -150,6 +150,11 @@ impl Variable {
         }
     }
 
+    /// Whether it lies in a state space such as `.shared`.
+    pub fn is_in(&self, space: &str) -> bool {
+        self.kind.split(' ').any(|word| word == space)
+    }
+
     /// A directive that has a label for its name.
     pub fn labelled(name: Text, directive: &str) -> Self {
         Self {
@@ -160,6 +165,27 @@ impl Variable {
             align: 1,
         }
     }
+}
+
+/// The bytes that the variables take, each padded to its alignment.
+pub fn room_for<'a>(variables: impl Iterator<Item = &'a Variable>) -> u64 {
+    let aligned = |it: &Variable| {
+        it.bytes
+            .checked_next_multiple_of(it.align)
+            .unwrap_or(u64::MAX)
+    };
+    variables.map(aligned).fold(0, u64::saturating_add)
+}
+
+/// What new code must know of the kernel that its function belongs to.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    /// It has a `finish!` or the like, which a lane must reach though others loop for ever.
+    pub has_verdict: bool,
+    /// A `cp.async` may be under way when a thread is cut.
+    pub copies_asynchronously: bool,
+    /// Constant memory is full, so the bells are in global memory.
+    pub has_global_bells: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -184,8 +210,7 @@ pub struct Function {
     pub call_params: FxHashMap<Text, Variable>,
     /// It uses the carry flag, which a call does not keep.
     pub reads_carry: bool,
-    /// Its kernel has a `finish!` or the like, which a lane must reach though others loop for ever.
-    pub yields_at_polls: bool,
+    pub circumstances: Circumstances,
     blocks: Vec<Block>,
     fresh_names: u32,
 }
@@ -198,7 +223,7 @@ impl Function {
             variables: Vec::new(),
             call_params: FxHashMap::default(),
             reads_carry: false,
-            yields_at_polls: false,
+            circumstances: Circumstances::default(),
             blocks: Vec::new(),
             fresh_names: 0,
         };

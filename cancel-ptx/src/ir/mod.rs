@@ -12,7 +12,9 @@ use std::rc::Rc;
 pub use self::builder::Builder;
 pub(crate) use self::builder::emit;
 pub use self::effect::{Barrier, BarrierAction, Effect, Mark, Unit};
-pub use self::function::{BlockId, Depth, End, Function, Header, Variable};
+pub use self::function::{
+    BlockId, Circumstances, Depth, End, Function, Header, Variable, room_for,
+};
 pub use self::instruction::{Guard, Instruction, Operand, Source, type_bits};
 pub use self::registers::{Reg, Registers};
 

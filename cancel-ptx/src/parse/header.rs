@@ -104,3 +104,33 @@ pub fn variable(tokens: &mut Tokens, kind: &Kind) -> Result<Variable, Error> {
         align: kind.align.unwrap_or(kind.bytes).max(1),
     })
 }
+
+/// The variables of a statement outside functions, as far as they can be read. ptxas judges the rest.
+pub fn declared(tokens: &mut Tokens) -> Vec<Variable> {
+    let mut all = Vec::new();
+    let Ok(kind) = kind(tokens) else {
+        return all;
+    };
+    // As in `.attribute(.managed)`.
+    if tokens.eat("(") && (tokens.skip_past(")").is_err() || self::kind(tokens).is_err()) {
+        return all;
+    }
+    while let Ok(mut variable) = variable(tokens, &kind) {
+        let (mut depth, mut elements) = (0, 1u64);
+        while let Ok(token) = tokens.more() {
+            match token.text {
+                "{" | "(" => depth += 1,
+                "}" | ")" => depth -= 1,
+                "," if depth > 0 => elements += 1,
+                "," | ";" => break,
+                _ => {}
+            }
+        }
+        // An array may take its length from its initialiser.
+        if variable.bytes == 0 && elements > 1 {
+            variable.bytes = elements.saturating_mul(kind.bytes);
+        }
+        all.push(variable);
+    }
+    all
+}

@@ -8,5 +8,5 @@ mod module;
 mod tokens;
 
 pub use self::instruction::template;
-pub use self::module::{Definition, Module};
+pub use self::module::{Declaration, Definition, Module};
 pub use self::tokens::tokens;

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::tokens::{Token, Tokens};
 use super::{body, header};
 use crate::Error;
-use crate::ir::{Function, Header, MARK_PREFIX, PREFIX};
+use crate::ir::{Function, Header, MARK_PREFIX, PREFIX, Text, Variable, room_for};
 
 pub struct Module<'a> {
     pub text: &'a str,
@@ -16,6 +16,12 @@ pub struct Module<'a> {
     pub target: Directive<u32>,
     /// The functions that have a body, in their order.
     pub definitions: Vec<Definition>,
+    /// The variables that it declares outside functions, by name.
+    pub variables: FxHashMap<Text, Declaration>,
+    /// The declarations of functions without their bodies, and of aliases: each name and its text.
+    pub prototypes: Vec<(Text, Range<usize>)>,
+    /// Where `.address_size` ends.
+    pub preamble_end: usize,
     /// The sizes in `.extern .shared` arrays, such as the `16` of `[16]`.
     pub dynamic_shared_sizes: Vec<Range<usize>>,
     /// The source files' names, by the number that `.loc` gives.
@@ -32,6 +38,14 @@ pub struct Module<'a> {
 #[derive(Default)]
 pub struct Directive<T> {
     pub value: T,
+    pub span: Range<usize>,
+}
+
+/// A variable of the module.
+pub struct Declaration {
+    pub variable: Variable,
+    pub is_extern: bool,
+    /// Of the whole statement, which may declare others too.
     pub span: Range<usize>,
 }
 
@@ -58,6 +72,9 @@ impl<'a> Module<'a> {
             version: Directive::default(),
             target: Directive::default(),
             definitions: Vec::new(),
+            variables: FxHashMap::default(),
+            prototypes: Vec::new(),
+            preamble_end: 0,
             dynamic_shared_sizes: Vec::new(),
             files: FxHashMap::default(),
             reserved_names: FxHashSet::default(),
@@ -107,6 +124,12 @@ impl<'a> Module<'a> {
         found
     }
 
+    /// The bytes of constant memory that it takes at most.
+    pub fn constant_bytes(&self) -> u64 {
+        let all = self.variables.values().map(|it| &it.variable);
+        room_for(all.filter(|it| it.is_in(".const")))
+    }
+
     pub fn function(&self, definition: &Definition) -> Result<Function, Error> {
         let tokens = Tokens::new(self.text, definition.body.clone());
         body::function(definition.header.clone(), tokens)
@@ -139,7 +162,10 @@ impl<'a> Module<'a> {
         while tokens.eat(",") {
             tokens.name()?;
         }
-        read(tokens, ".address_size", |text| (text == "64").then_some(())).map(drop)
+        self.preamble_end = read(tokens, ".address_size", |text| (text == "64").then_some(()))?
+            .span
+            .end;
+        Ok(())
     }
 
     fn item(&mut self, tokens: &mut Tokens<'a>) -> Result<(), Error> {
@@ -174,14 +200,22 @@ impl<'a> Module<'a> {
                 tokens.expect(",")?;
                 self.aliases.insert(alias, tokens.name()?);
                 tokens.expect(";")?;
+                self.prototypes
+                    .push((alias.into(), start..start + tokens.since(start).len()));
             }
-            _ if tokens.peek().is_directive() => self.declaration(tokens, linkage)?,
+            _ if tokens.peek().is_directive() => self.declaration(tokens, start, linkage)?,
             _ => return Err(tokens.expected("a directive")),
         }
         Ok(())
     }
 
-    fn declaration(&mut self, tokens: &mut Tokens<'a>, linkage: &str) -> Result<(), Error> {
+    fn declaration(
+        &mut self,
+        tokens: &mut Tokens<'a>,
+        start: usize,
+        linkage: &str,
+    ) -> Result<(), Error> {
+        let kind_start = tokens.peek().start;
         let is_dynamic_shared = linkage == ".extern" && tokens.peek().text == ".shared";
         let mut before = "";
         while before != ";" {
@@ -191,6 +225,18 @@ impl<'a> Module<'a> {
                 self.dynamic_shared_sizes.push(token.start..token.end());
             }
             before = token.text;
+        }
+        let span = start..start + tokens.since(start).len();
+        for variable in header::declared(&mut Tokens::new(self.text, kind_start..span.end)) {
+            let (is_extern, span) = (linkage == ".extern", span.clone());
+            self.variables.insert(
+                variable.name.clone(),
+                Declaration {
+                    variable,
+                    is_extern,
+                    span,
+                },
+            );
         }
         Ok(())
     }
@@ -203,6 +249,8 @@ impl<'a> Module<'a> {
     ) -> Result<(), Error> {
         let header = header::header(tokens, linkage)?;
         if tokens.eat(";") {
+            self.prototypes
+                .push((header.name, start..start + tokens.since(start).len()));
             return Ok(());
         }
         let written = tokens.since(start);

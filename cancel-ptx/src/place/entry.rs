@@ -2,32 +2,35 @@
 
 use std::mem::offset_of;
 
-use cancel_device::control::{DeviceWords, Pace};
+use cancel_device::control::{DeviceWords, LOOK_LASTS, Pace, TICK_BITS};
 
 use crate::ir::{Builder, Function, Operand, Reg, emit};
 use crate::slow_path::{Field, Routine};
 
-/// Lets each warp decide whether it starts. Unless its SM has seen a stop or its block is one of
-/// the sample, that is one load from L1.
+/// Lets each warp decide whether it starts. That is one load from L1, unless its SM has seen a stop, no
+/// look at the host's signal is recent, or its block is one of the sample.
 pub fn by_warp(kernel: &mut Function) {
     const _: () = assert!(
         offset_of!(DeviceWords, rung) == 0
             && offset_of!(DeviceWords, replays) == 4
-            && offset_of!(DeviceWords, stopped) == 8
+            && offset_of!(DeviceWords, trusted_until) == 8
+            && offset_of!(DeviceWords, stopped) == 12
     );
     kernel.prepend(|builder| {
-        let [device, epoch, mask, sampled] = [
+        let [device, epoch, trusted_until, mask, sampled] = [
             Field::DEVICE,
             Field::EPOCH,
+            Field::TRUSTED_UNTIL,
             Field::SAMPLE_MASK,
             Field::SAMPLE_VALUE,
         ]
         .map(|it| builder.launch_field(it));
-        let [rung, replays, stopped, unused, sum, part] = builder.fresh([32; 6]);
+        let [rung, replays, latest, stopped, sum, part, now] = builder.fresh([32; 7]);
+        let [nanos] = builder.fresh([64]);
         let [is_sampled, asks] = builder.fresh([1; 2]);
         emit!(
             builder,
-            "ld.global.v4.u32 {{{rung}, {replays}, {stopped}, {unused}}}, [{device}];
+            "ld.global.v4.u32 {{{rung}, {replays}, {latest}, {stopped}}}, [{device}];
              mov.u32 {sum}, %ctaid.x;
              mov.u32 {part}, %ctaid.y;
              add.s32 {sum}, {sum}, {part};
@@ -35,14 +38,22 @@ pub fn by_warp(kernel: &mut Function) {
              add.s32 {sum}, {sum}, {part};
              and.b32 {sum}, {sum}, {mask};
              setp.eq.u32 {is_sampled}, {sum}, {sampled};
+             mov.u64 {nanos}, %globaltimer;
+             shr.u64 {nanos}, {nanos}, {TICK_BITS};
+             cvt.u32.u64 {now}, {nanos};
+             sub.s32 {trusted_until}, {trusted_until}, {now};
+             sub.s32 {latest}, {latest}, {now};
+             min.u32 {latest}, {latest}, {trusted_until};
+             setp.gt.or.u32 {asks}, {latest}, {LOOK_LASTS}, {is_sampled};
              sub.s32 {rung}, {rung}, {replays};
-             setp.eq.or.u32 {asks}, {rung}, {epoch}, {is_sampled};
+             setp.eq.or.u32 {asks}, {rung}, {epoch}, {asks};
              setp.eq.or.u32 {asks}, {stopped}, {epoch}, {asks};"
         );
         // Lanes that load a word while it changes may get different values.
         builder.alone(|builder| emit!(builder, "vote.sync.any.pred {asks}, {asks}, -1;"));
         builder.rarely(asks, |builder| {
-            builder.ask(Routine::WarpStarts, &[], part);
+            emit!(builder, "selp.u32 {sum}, 1, 0, {is_sampled};");
+            builder.ask(Routine::WarpStarts, &[sum.into()], part);
             emit!(builder, "setp.eq.u32 {asks}, {part}, 0;");
             builder.exit_if(asks, |builder| builder.leave_by(Routine::Skip));
         });
@@ -74,7 +85,7 @@ pub fn first_deadline(builder: &mut Builder) {
          add.s32 {now}, {now}, {share};
          and.b32 {now}, {now}, -{};
          or.b32 {}, {now}, {bell};",
-        Pace::TICK,
+        Pace::STEP,
         Reg::DEADLINE
     );
 }

@@ -33,7 +33,7 @@ impl Builder<'_> {
             self,
             "and.b32 {offset}, {}, {};",
             Reg::DEADLINE,
-            Pace::TICK - 4
+            Pace::STEP - 4
         );
         if let Some(changing) = changing {
             emit!(
@@ -41,12 +41,22 @@ impl Builder<'_> {
                 "and.b32 {half}, {changing}, 2; or.b32 {offset}, {offset}, {half};"
             );
         }
-        emit!(
-            self,
-            "mov.u32 {table}, {BELLS};
-             add.s32 {offset}, {offset}, {table};
-             ld.const.u16 {bell}, [{offset}];"
-        );
+        if self.function.circumstances.has_global_bells {
+            let [wide_table, address] = self.fresh([64; 2]);
+            emit!(
+                self,
+                "mov.u64 {wide_table}, {BELLS};
+                 mad.wide.u32 {address}, {offset}, 1, {wide_table};
+                 ld.global.u16 {bell}, [{address}];"
+            );
+        } else {
+            emit!(
+                self,
+                "mov.u32 {table}, {BELLS};
+                 add.s32 {offset}, {offset}, {table};
+                 ld.const.u16 {bell}, [{offset}];"
+            );
+        }
         bell
     }
 
@@ -58,7 +68,7 @@ impl Builder<'_> {
         allowed: u32,
         poll: impl FnOnce(&mut Self, &[Operand]),
     ) {
-        let (deadline, horizon, tick) = (Reg::DEADLINE, Pace::HORIZON, Pace::TICK);
+        let (deadline, horizon, step) = (Reg::DEADLINE, Pace::HORIZON, Pace::STEP);
         let bell = bell.unwrap_or_else(|| self.read_bell(None));
         let [has_rung, now, left, looks] = self.fresh([1, 32, 32, 1]);
         emit!(
@@ -80,7 +90,7 @@ impl Builder<'_> {
                      selp.u32 {flag}, 1, 0, {is_due};
                      sub.s32 {next}, {now}, {deadline};
                      setp.ge.u32 {is_late}, {next}, {period};
-                     and.b32 {next}, {next}, -{tick};
+                     and.b32 {next}, {next}, -{step};
                      selp.u32 {next}, {next}, 0, {is_late};
                      add.s32 {next}, {next}, {period};
                      selp.u32 {next}, {next}, 0, {is_due};

@@ -150,13 +150,14 @@ fn rows(
 
 /// What a short run leaves at the start of the output.
 fn output(method: &Method, n: u32) -> Result<Vec<u32>> {
-    let start = method.gpu.out.index(..1 << 16);
-    // SAFETY: it lies within the buffer.
-    unsafe { cudarc::driver::sys::cuMemsetD32_v2(start.as_device_ptr().as_raw(), 0, start.len()) }
-        .result()?;
+    let (start, mut words) = (method.gpu.out.as_device_ptr().as_raw(), vec![0; 1 << 16]);
+    // SAFETY: they lie within the buffer.
+    unsafe { cudarc::driver::sys::cuMemsetD32_v2(start, 0, words.len()) }.result()?;
     cust::context::CurrentContext::synchronize()?;
     method.run(n)?;
-    Ok(start.as_host_vec()?)
+    // SAFETY: as above.
+    unsafe { cudarc::driver::result::memcpy_dtoh_sync(&mut words, start)? };
+    Ok(words)
 }
 
 /// Runs each method once with the profiler on.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cancel_host::{CancellationToken, Job, Outcome};
 use cudarc::driver::sys;
 use cust::event::{Event, EventFlags};
@@ -47,7 +47,17 @@ impl<'g> Method<'g> {
     pub fn footprint(&self) -> Result<[u32; 3]> {
         let function = match &self.code {
             Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => function,
-            Code::Ours(kernel, _) => kernel.native(),
+            Code::Ours(kernel, _) => {
+                let Grid { blocks, threads } = self.grid;
+                let each = kernel
+                    .footprint(blocks.into(), threads)?
+                    .context("a GPU's kernel has registers")?;
+                return Ok([
+                    each.registers,
+                    each.local_bytes,
+                    kernel.full_grid(threads, 0)? / self.gpu.multiprocessors,
+                ]);
+            }
         };
         Ok([
             function.get_attribute(FunctionAttribute::NumRegisters)? as u32,

@@ -28,6 +28,12 @@ pub unsafe fn host_plain(word: *mut u32) {
     unsafe { word.write_volatile(ENDED) };
 }
 
+#[kernel]
+pub unsafe fn host_plain_deaf(word: *mut u32) {
+    unsafe { word.write_volatile(STARTED) };
+    while unsafe { word.read_volatile() } != RELEASED {}
+}
+
 #[cancellable]
 #[kernel]
 pub unsafe fn host_endless(word: *mut u32) {
@@ -182,14 +188,14 @@ pub unsafe fn host_roll_call(present: *mut u32) {
     while unsafe { present.read_volatile() } < thread::grid_dim_x() {}
 }
 
-/// Sixty values that all depend on each other, so each takes a register.
+/// Fifty values that all depend on each other, so each takes a register.
 #[derive(Clone, Copy)]
-pub struct Crowd([[u32; 6]; 10]);
+pub struct Crowd([[u32; 5]; 10]);
 
 macro_rules! for_each_member {
     ($row:ident, $column:ident => $body:expr) => {
         for_each_member!($row in [0 1 2 3 4 5 6 7 8 9] {
-            for_each_member!($column in [0 1 2 3 4 5] { $body })
+            for_each_member!($column in [0 1 2 3 4] { $body })
         })
     };
     ($name:ident in [$($value:literal)*] $body:block) => {{
@@ -200,7 +206,7 @@ macro_rules! for_each_member {
 impl Crowd {
     #[inline(always)]
     pub fn new(seed: u32) -> Self {
-        let mut crowd = Self([[0; 6]; 10]);
+        let mut crowd = Self([[0; 5]; 10]);
         crowd.stir(seed);
         crowd
     }
@@ -227,4 +233,10 @@ pub unsafe fn host_crowded(rounds: u32, out: *mut u32) {
         carry = crowd.stir(carry);
     }
     unsafe { *out.add(me as usize) = carry };
+}
+
+#[cancellable]
+#[kernel]
+pub unsafe fn host_count(number: u32, counts: *mut u32) {
+    unsafe { atomic_add(counts.add(number as usize), 1) };
 }

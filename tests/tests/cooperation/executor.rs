@@ -2,12 +2,13 @@
 
 use std::mem::MaybeUninit;
 use std::sync::mpsc;
+use std::time::Duration;
 
 use cancel_device::portable::{address_space, atomic_add, atomic_cas, kernel, thread, warp};
 use cancel_device::{abort, cancellable, finish, poll};
 use cancel_host::cpu::{self, DeviceBuffer, Fault, Module, Settings, StopAt, Stream};
 use cancel_host::{Cause, Error, Job, Outcome, Result, launch};
-use cancel_tests::Bench;
+use cancel_tests::{Bench, Mailbox};
 
 fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     let mut settings = Settings::default();
@@ -259,5 +260,59 @@ fn shuffles_keep_to_their_group_of_lanes() -> Result<()> {
     let got = std::collections::BTreeMap::from_iter(results.try_iter());
     assert_eq!(got[&1], [(4, true), (1, false), (1, true), (1, false)]);
     assert_eq!(got[&14], [(14, false), (11, true), (9, true), (6, true)]);
+    Ok(())
+}
+
+#[test]
+fn trap_in_a_plain_launch_leaves_a_lent_stack_alone_until_it_is_given_back() -> Result<()> {
+    let (stream, (sums, seen)) = (Stream::new(), mpsc::channel());
+    stream.launch_plain(1, 1, move || {
+        let numbers = [7u64; 512];
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(Duration::from_millis(50));
+                sums.send(std::hint::black_box(&numbers).iter().sum::<u64>())
+            });
+            cancel_device::portable::trap()
+        });
+    })?;
+    assert_eq!(stream.synchronize(), Err(Fault::Trap.into()));
+    assert_eq!(seen.try_recv(), Ok(7 * 512));
+    Ok(())
+}
+
+fn wait_for_another_thread(words: *mut u32) {
+    while unsafe { words.read_volatile() } == 0 {
+        unsafe {
+            words
+                .add(1)
+                .write_volatile(words.add(1).read_volatile().wrapping_add(1))
+        };
+    }
+}
+
+#[cancellable]
+#[kernel]
+unsafe fn spin_in_plain_function(words: *mut u32) {
+    wait_for_another_thread(words);
+}
+
+#[test]
+fn spin_wait_in_a_plain_function_is_an_error_and_then_touches_nothing() -> Result<()> {
+    let (bench, words) = (Bench::open()?, Mailbox::new(2)?);
+    bench
+        .stream
+        .configure(settings(|it| it.stall_limit = Duration::from_millis(100)));
+    let (kernel, job) = (
+        bench.module.kernel("spin_in_plain_function")?,
+        Job::<()>::new(&bench.stream)?,
+    );
+    unsafe { launch!(job, kernel<<<1, 2, 0>>>(words.address()))? };
+    assert_eq!(job.wait(), Err(Fault::Stalled.into()));
+    let spins = words.get(1);
+    std::thread::sleep(Duration::from_millis(20));
+    assert_eq!(words.get(1), spins);
+    // Other streams go on.
+    assert_eq!(fault_of("barrier_against_shuffle", 1, 2), None);
     Ok(())
 }

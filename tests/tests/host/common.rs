@@ -86,6 +86,52 @@ impl<'m> Deaf<'m> {
     }
 }
 
+/// A kernel of no job, which runs until this is dropped.
+pub struct Plain(Mailbox);
+
+impl Plain {
+    /// `word` must be zero.
+    pub fn queue(bench: &Bench, word: Mailbox) -> Result<Self> {
+        let stream = &bench.stream;
+        #[cfg(feature = "gpu")]
+        {
+            let deaf = bench.module.get_function("host_plain_deaf")?;
+            unsafe { cust::launch!(deaf<<<1, 1, 0, stream>>>(word.address()))? };
+        }
+        #[cfg(not(feature = "gpu"))]
+        stream.launch_plain(1, 1, move || unsafe {
+            cancel_tests::kernels::host::host_plain_deaf(word.address() as *mut u32)
+        })?;
+        Ok(Self(word))
+    }
+}
+
+impl Drop for Plain {
+    fn drop(&mut self) {
+        eventually(|| self.0.get(0) == STARTED);
+        self.0.set(0, RELEASED);
+    }
+}
+
+type Wait = fn(Job) -> Option<Result<Outcome>>;
+
+/// Every way to wait for a job that has been cancelled. Those that tell nothing give `None`.
+pub const WAITS: [Wait; 7] = [
+    |job| Some(job.wait()),
+    |job| Some(job.wait_asleep()),
+    |job| Some(job.sync()),
+    |job| Some(job.wait_timeout(Duration::MAX)),
+    |job| Some(futures_lite::future::block_on(job.into_future())),
+    |job| {
+        drop(job);
+        None
+    },
+    |job| {
+        drop(job.into_future());
+        None
+    },
+];
+
 /// What a launch of [`Worker`] does.
 #[derive(Clone, Copy, Debug)]
 pub struct Task {

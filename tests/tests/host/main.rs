@@ -14,5 +14,7 @@ mod misuse;
 mod outcomes;
 mod pipelines;
 mod scale;
+mod soak;
 mod stopping;
+mod turns;
 mod waiting;

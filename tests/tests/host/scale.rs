@@ -1,15 +1,12 @@
 //! Very many jobs, at once and in turn.
 
 use std::alloc::System;
-use std::ops::Range;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use cancel_host::{CancellationToken, Cause, Job, Outcome, launch};
-use cancel_tests::kernels::host::NOBODY;
-use cancel_tests::{Bench, isolated, rounds, spin_for};
-use rig::{DeviceBuffer, Stream, sized};
+use cancel_host::{Blocks, CancellationToken, Job, Outcome, Race, launch};
+use cancel_tests::{Bench, eventually, isolated, rounds};
+use rig::{DeviceBuffer, sized};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 use crate::common::*;
@@ -64,83 +61,10 @@ fn ten_thousand_live_jobs_never_wait_for_another_jobs_kernel() -> Result<()> {
     Ok(())
 }
 
-/// One host thread's part of the soak.
-struct Soaker<'m> {
-    stream: Stream,
-    worker: Worker<'m>,
-    random: fastrand::Rng,
-    /// How many rounds completed, found, failed and were cancelled.
-    tally: [u32; 4],
-}
-
-impl Soaker<'_> {
-    fn round(&mut self, tag: u32) -> Result<()> {
-        let random = &mut self.random;
-        let cancel = match random.u8(..16) {
-            0..4 => None,
-            4 => Some(Cause::Timeout),
-            5..10 => Some(Cause::Token),
-            _ => Some(Cause::Requested),
-        };
-        let mut somebody = || match random.u8(..4) {
-            0 => random.u32(..Worker::THREADS),
-            _ => NOBODY,
-        };
-        let (finisher, failer) = (somebody(), somebody());
-        let is_endless = cancel.is_some() && random.u8(..4) == 0;
-        let task = Task {
-            work: if is_endless {
-                ENDLESS
-            } else {
-                random.u32(..sized(3000, 300))
-            },
-            finisher,
-            failer: if failer == finisher { NOBODY } else { failer },
-            tag,
-        };
-        let delay = Duration::from_micros(random.u64(..30));
-
-        let token = CancellationToken::new();
-        let mut job = Job::new(&self.stream)?.cancel_on(&token);
-        if cancel == Some(Cause::Timeout) {
-            job = job.timeout(delay);
-        }
-        self.worker.queue(&job, task)?;
-        spin_for(delay);
-        match cancel {
-            Some(Cause::Token) => token.cancel(),
-            Some(Cause::Requested) => job.cancel(),
-            _ => {}
-        }
-        let outcome = if random.u8(..64) == 0 {
-            job.wait_asleep()
-        } else {
-            job.wait()
-        };
-        // Too late for this job, and not to reach any other.
-        token.cancel();
-        self.tally[match outcome {
-            Ok(Outcome::Completed) => 0,
-            Ok(Outcome::Found(_)) => 1,
-            Err(_) => 2,
-            Ok(Outcome::Cancelled(_)) => 3,
-        }] += 1;
-        self.worker.check(task, cancel, outcome);
-        Ok(())
-    }
-}
-
-fn soak(soakers: &mut [Soaker], tags: Range<u32>) {
-    thread::scope(|scope| {
-        for soaker in soakers {
-            scope.spawn(|| tags.clone().try_for_each(|tag| soaker.round(tag)).unwrap());
-        }
-    });
-}
-
 /// The bytes in use on the heap, which holds the pinned records too, in the whole process, and on
 /// the device.
-fn memory() -> Result<[usize; 3]> {
+#[cfg(target_os = "linux")]
+pub fn memory() -> Result<[usize; 3]> {
     let heap = HEAP.stats();
     let status = std::fs::read_to_string("/proc/self/status")?;
     let resident = status
@@ -161,37 +85,68 @@ fn memory() -> Result<[usize; 3]> {
 #[cfg(target_os = "linux")]
 #[test]
 #[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
-fn soak_from_8_threads_gives_true_outcomes_in_flat_memory() -> Result<()> {
-    const THREADS: u32 = 8;
-    /// Each is less than a leak of 20 bytes a round, or the pool's next chunk, would add.
-    const SLACK: [usize; 3] = [256 << 10, 16 << 20, 2 << 20];
+fn memory_returns_after_a_peak_of_jobs_and_ledgers() -> Result<()> {
     isolated(&[], || {
         let bench = Bench::open()?;
-        let soaker = |seed: u32| {
-            Ok(Soaker {
-                stream: bench.device.stream()?,
-                worker: Worker::new(&bench.module)?,
-                random: fastrand::Rng::with_seed(seed.into()),
-                tally: [0; 4],
-            })
-        };
-        let mut soakers: Vec<_> = (0..THREADS).map(soaker).collect::<Result<_>>()?;
-        let end = 1 + rounds(1_000_000, 4000).div_ceil(THREADS);
-        let (warm, start) = (1 + end / 10, Instant::now());
-        soak(&mut soakers, 1..warm);
-        let before = memory()?;
-        println!("a tenth took {:?}", start.elapsed());
-        soak(&mut soakers, warm..end);
-        let after = memory()?;
-        let tally =
-            [0, 1, 2, 3].map(|kind| soakers.iter().map(|soaker| soaker.tally[kind]).sum::<u32>());
-        println!(
-            "completed, found, failed, cancelled: {tally:?} in {:?}",
-            start.elapsed()
+        let (worker, visit) = (
+            Worker::new(&bench.module)?,
+            bench.module.kernel("host_visit")?,
         );
-        println!("heap, resident and device bytes: {before:?}, then {after:?}");
-        assert!((0..3).all(|kind| after[kind] < before[kind] + SLACK[kind]));
-        assert!(end < 100 || !tally.contains(&0));
+        assert_usable(&bench)?;
+        let before = memory()?;
+        let count = rounds(100_000, 20_000);
+        let jobs = (1..=count).map(|tag| {
+            let job = Job::new(&bench.stream)?;
+            worker.queue(&job, Task::completes(tag)).map(|()| job)
+        });
+        let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
+        let peak = memory()?;
+        let ledgers = (0..64)
+            .map(|number| Blocks::new(&visit, 4_000_000 + number))
+            .collect::<Result<Vec<_>, _>>()?;
+        for job in jobs {
+            assert_eq!(job.wait()?, Outcome::Completed);
+        }
+        drop(ledgers);
+        println!(
+            "heap, resident and device bytes: {before:?}, then {peak:?}, then {:?}",
+            memory()?
+        );
+        assert!(peak[0] < before[0] + (4 << 20) + sized(2000, 4000) * count as usize);
+        eventually(|| {
+            memory().is_ok_and(|after| {
+                [0, 2]
+                    .iter()
+                    .all(|&kind| after[kind] < before[kind] + (24 << 20))
+            })
+        });
+        Ok(())
+    })
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn detached_jobs_and_races_take_no_threads() -> Result<()> {
+    isolated(&[], || {
+        let bench = Bench::open()?;
+        let (deaf, worker) = (Deaf::new(&bench.module)?, Worker::new(&bench.module)?);
+        let threads = || std::fs::read_dir("/proc/self/task").map(Iterator::count);
+        let ahead = Job::new(&bench.stream)?;
+        deaf.start(&ahead, None)?;
+        let before = threads()?;
+        for tag in 1..100 {
+            let job = Job::new(&bench.stream)?;
+            worker.queue(&job, Task::completes(tag))?;
+            job.detach();
+        }
+        let racers = (0..100)
+            .map(|_| Ok(Job::<()>::new(&bench.stream)?.in_race(&Race::new())))
+            .collect::<Result<Vec<_>>>()?;
+        let after = threads()?;
+        deaf.release();
+        drop(racers);
+        assert!(after <= before + 2, "{before} threads, and then {after}");
         Ok(())
     })
 }

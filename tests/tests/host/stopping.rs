@@ -241,3 +241,32 @@ fn second_ctrl_c_ends_the_process_under_a_deaf_kernel() -> Result<()> {
     assert_eq!(ended.status.code(), Some(130), "{}", ended.output);
     Ok(())
 }
+
+#[cfg(unix)]
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn ctrl_c_reaches_an_earlier_handler_and_tokio_too() -> Result<()> {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use tokio::signal::unix::{SignalKind, signal};
+
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    extern "C" fn handler(_: libc::c_int) {
+        HAS_RUN.store(true, SeqCst);
+    }
+    isolated(&[], || {
+        unsafe { libc::signal(libc::SIGINT, handler as *const () as usize) };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let mut listener = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+        let bench = Bench::open()?;
+        let job = Job::<()>::new(&bench.stream)?.cancel_on_ctrl_c()?;
+        Spinner::new(&bench.module)?.start(&job)?;
+        press_ctrl_c();
+        assert_eq!(cause(job.wait()), Cause::CtrlC);
+        assert_eq!(runtime.block_on(listener.recv()), Some(()));
+        assert!(HAS_RUN.load(SeqCst));
+        Ok(())
+    })
+}

@@ -68,7 +68,7 @@ fn outlive_the_context(
         assert_eq!(job.wait_asleep(), Err(Error::ContextDestroyed));
     }
     println!("starting anew");
-    Ok(assert_usable(&Bench::open()?)?)
+    Ok(assert_usable(&Bench::open_anew()?)?)
 }
 
 #[test]
@@ -127,5 +127,20 @@ fn missing_driver_or_gpu_is_named() -> Result<()> {
             matches!(error, Error::NoDriver(_) | Error::NoGpu),
             "{error}"
         )
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn default_stream_of_another_context_is_refused() -> Result<()> {
+    isolated(&[], || {
+        let _bench = Bench::open()?;
+        let primary = cudarc::driver::CudaContext::new(0)?;
+        let (_context, second) = second_context()?;
+        for stream in [primary.default_stream(), primary.per_thread_stream()] {
+            let job = Job::<()>::new(&stream)?;
+            assert_error_says(Spinner::new(&second.0)?.queue(&job), "another context");
+        }
+        Ok(())
     })
 }

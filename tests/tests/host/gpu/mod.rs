@@ -2,7 +2,9 @@
 
 mod contexts;
 mod doorbell;
+mod meddling;
 mod modules;
+mod resources;
 mod signals;
 mod through_cudarc;
 
@@ -27,6 +29,27 @@ const SCALE: &str = "
     ret;
 }
 ";
+
+/// A module with one cancellable kernel, written by hand. It has the registers `%r0` and so on.
+fn module_of(variables: &str, head: &str, options: u32, body: &str) -> String {
+    let template = include_str!("../../../../cancel-ptx/src/tests/kernel.ptx");
+    let parts = [
+        ("VARIABLES", variables),
+        ("HEAD", head),
+        ("OPTIONS", &options.to_string()),
+        ("BODY", body),
+    ];
+    parts
+        .iter()
+        .fold(template.into(), |text: String, (name, part)| {
+            text.replace(name, part)
+        })
+}
+
+/// Its kernel `endless` has no parameters.
+pub fn small_module() -> String {
+    module_of("", "endless__cancellable()", 0, "again: bra again;")
+}
 
 fn ptx_with_globals() -> Result<String> {
     Ok(format!("{}{SCALE}", rig::ptx(Kernels::Tests)?))
