@@ -24,9 +24,12 @@ impl Job {
         if self.poll(asks_job, true) {
             return true;
         }
-        let mut patience = match (grid::block_number(), grid::thread_number()) {
-            (0, ..32) => PATIENCE[0],
-            (_, ..32) => PATIENCE[1],
+        // The vote shows ptxas that the lanes stay together. If they might part around a relay, it would
+        // take the whole kernel for divergent code, and guard every branch.
+        let is_first_warp = for_any_lane(grid::thread_number() < 32);
+        let mut patience = match (grid::block_number(), is_first_warp) {
+            (0, true) => PATIENCE[0],
+            (_, true) => PATIENCE[1],
             _ => PATIENCE[2],
         };
         let mut is_cache_fresh = false;

@@ -36,8 +36,15 @@ impl<'a> Link<'a> {
         Self { launch, block }
     }
 
+    /// What it was made from.
     #[inline(always)]
-    pub(crate) fn job(self) -> Job {
+    pub fn parts(self) -> (&'a Launch, *mut BlockWords) {
+        (self.launch, self.block)
+    }
+
+    /// The part of it that a poll needs.
+    #[inline(always)]
+    pub fn job(self) -> Job {
         // SAFETY: see `Link`.
         unsafe {
             Job::new(

@@ -70,7 +70,9 @@ pub fn assemble(
         slow_path::BELLS
     );
     let _ = writeln!(text, "{}", Routine::relay_text());
-    for routine in BTreeSet::from_iter(kernels.iter().flat_map(|(_, kernel)| &kernel.routines)) {
+    // The others call the first.
+    let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
+    for routine in BTreeSet::from_iter(routines.chain([&Routine::Leave])) {
         let _ = writeln!(text, "{}", routine.text());
     }
     for (_, kernel) in &kernels {
@@ -81,12 +83,7 @@ pub fn assemble(
             let _ = writeln!(text, "{};", function.header);
         }
         for function in &kernel.functions {
-            let _ = write!(
-                text,
-                "{}\n{}",
-                function.header,
-                function.body(major >= 9 && crate::place::loops::knob("K_FREQ", 1) == 1)
-            );
+            let _ = write!(text, "{}\n{}", function.header, function.body());
         }
     }
     text

@@ -81,7 +81,7 @@ pub fn rewrite(
     gate_loops_and_calls(program, &is_copied);
 
     let calls = Calls::new(program);
-    let polls = calls.any(program, |it| it.routine() == Some(Routine::Poll))[KERNEL];
+    let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
     // Without room for its word, `block` is left out: it changes only who asks.
     let has_room = room.shared_bytes >= offset_of!(BlockWords, barriers) as u64;
     let polls_by_block = polls && options & option::BLOCK != 0 && has_room;
@@ -226,7 +226,7 @@ fn block_words_bytes(program: &Program, calls: &Calls) -> u64 {
     };
     if calls_any(&|routine| routine == Routine::CountedBarrier) {
         size_of::<BlockWords>() as u64
-    } else if calls_any(&|routine| routine == Routine::PollForBlock) {
+    } else if calls_any(&|routine| matches!(routine, Routine::PollForBlock | Routine::GateForBlock)) {
         offset_of!(BlockWords, barriers) as u64
     } else if calls
         .reached()

@@ -22,25 +22,27 @@ pub const BELLS: &str = "__cancel_bells";
 /// A function of the slow path. `slow-path/src/lib.rs` says what each does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Routine {
-    WarpStarts,
-    Skip,
-    BlockStarts,
     Leave,
+    EnterWarp,
+    BlockStarts,
     Poll,
     PollForBlock,
+    Gate,
+    GateForBlock,
     AfterShortBarrier,
     AfterShortUnalignedBarrier,
     AfterShortBallot,
     CountedBarrier,
 }
 
-const NAMES: [(Routine, &str); 10] = [
-    (Routine::WarpStarts, "warp_starts"),
-    (Routine::Skip, "skip"),
-    (Routine::BlockStarts, "block_starts"),
+const NAMES: [(Routine, &str); 11] = [
     (Routine::Leave, "leave"),
+    (Routine::EnterWarp, "enter_warp"),
+    (Routine::BlockStarts, "block_starts"),
     (Routine::Poll, "poll"),
     (Routine::PollForBlock, "poll_for_block"),
+    (Routine::Gate, "gate"),
+    (Routine::GateForBlock, "gate_for_block"),
     (Routine::AfterShortBarrier, "after_short_barrier"),
     (
         Routine::AfterShortUnalignedBarrier,
@@ -74,15 +76,27 @@ impl Routine {
     }
 
     pub fn polls(self) -> bool {
-        matches!(self, Self::Poll | Self::PollForBlock)
+        self.is_gate() || matches!(self, Self::Poll | Self::PollForBlock)
+    }
+
+    /// Whether it polls, and leaves of its own accord.
+    pub fn is_gate(self) -> bool {
+        matches!(self, Self::Gate | Self::GateForBlock)
+    }
+
+    /// What stands for a routine that polls, under the `block` option.
+    pub fn for_block(self) -> Self {
+        match self {
+            Self::Poll => Self::PollForBlock,
+            Self::Gate => Self::GateForBlock,
+            other => other,
+        }
     }
 
     /// The fields that it takes after those which all take.
     fn fields(self) -> &'static [Field] {
         match self {
-            Self::Skip | Self::Leave => &[Field::LEDGER],
             Self::BlockStarts => &[
-                Field::LEDGER,
                 Field(offset_of!(Launch, options), "u32"),
                 Field::SAMPLE_MASK,
                 Field::SAMPLE_VALUE,
@@ -92,7 +106,7 @@ impl Routine {
                 Field(offset_of!(Launch, resumes), "u32"),
                 Field::TRUSTED_UNTIL,
             ],
-            Self::WarpStarts => &[Field::TRUSTED_UNTIL],
+            Self::EnterWarp => &[Field::TRUSTED_UNTIL],
             _ => &[],
         }
     }
@@ -158,7 +172,7 @@ impl Builder<'_> {
         let [device, epoch] = [Field::DEVICE, Field::EPOCH].map(|it| self.launch_field(it));
         let [stopped, is_cut] = self.fresh([32, 1]);
         self.extend(cut_test_code([device, epoch, stopped, is_cut]));
-        self.exit_if(is_cut, |builder| builder.leave_by(Routine::Leave));
+        self.exit_if(is_cut, |builder| builder.call(Routine::Leave, &[]));
     }
 
     /// The number of threads in a block.
@@ -201,54 +215,52 @@ impl Builder<'_> {
         Operand::Name(name)
     }
 
-    /// Calls [`Routine::Skip`] or [`Routine::Leave`], neither of which returns.
-    pub fn leave_by(&mut self, routine: Routine) {
+    /// Calls a routine that has no result, and may leave.
+    pub fn call(&mut self, routine: Routine, arguments: &[Operand]) {
         // The block's shared memory must outlive such a copy.
-        if routine == Routine::Leave && self.function.circumstances.copies_asynchronously {
+        if self.function.circumstances.copies_asynchronously {
             emit!(self, "cp.async.wait_all;");
         }
-        let params = self.arguments(routine, &[]);
-        emit!(self, "call {}, {params};", routine.symbol());
+        self.with_arguments(routine, arguments, |builder, params| {
+            emit!(builder, "call {}, {params};", routine.symbol())
+        });
     }
 
     /// Calls any other routine, which sets `answer` to 1 or 0.
     pub fn ask(&mut self, routine: Routine, arguments: &[Operand], answer: Reg) {
+        self.with_arguments(routine, arguments, |builder, params| {
+            let (result, symbol) = (builder.call_param(32), routine.symbol());
+            emit!(
+                builder,
+                "call ({result}), {symbol}, {params}; ld.param.b32 {answer}, [{result}];"
+            );
+        });
+    }
+
+    /// Lets `call` write a call with the list of all its arguments, and keeps the carry flag over it.
+    fn with_arguments(
+        &mut self,
+        routine: Routine,
+        own: &[Operand],
+        call: impl FnOnce(&mut Self, Operand),
+    ) {
         let [carry] = self.fresh([32]);
         if self.function.reads_carry {
             emit!(self, "addc.u32 {carry}, 0, 0;");
         }
-        let yields = routine
-            .polls()
-            .then_some(Operand::Int(self.function.circumstances.has_verdict.into()));
-        let params = self.arguments(routine, &[arguments, yields.as_slice()].concat());
-        let (result, symbol) = (self.call_param(32), routine.symbol());
-        emit!(
-            self,
-            "call ({result}), {symbol}, {params}; ld.param.b32 {answer}, [{result}];"
-        );
+        let mut fields =
+            Vec::from([Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| self.launch_field(it)));
+        fields.extend([Reg::BLOCK, self.launch_field(Field::LEDGER)]);
+        fields.extend(routine.fields().iter().map(|&it| self.launch_field(it)));
+        let yields = Operand::Int(self.function.circumstances.has_verdict.into());
+        let all = (fields.into_iter().map(Operand::Reg))
+            .chain(own.iter().cloned())
+            .chain(routine.polls().then_some(yields));
+        let params = all.map(|value| self.argument(&value)).collect();
+        call(self, Operand::List(params));
         if self.function.reads_carry {
             emit!(self, "add.cc.u32 {carry}, {carry}, -1;");
         }
-    }
-
-    /// As [`Self::ask`], and leaves if the answer is yes.
-    pub fn ask_and_leave(&mut self, routine: Routine, arguments: &[Operand]) {
-        let [answer, must_leave] = self.fresh([32, 1]);
-        self.ask(routine, arguments, answer);
-        emit!(self, "setp.ne.u32 {must_leave}, {answer}, 0;");
-        self.exit_if(must_leave, |builder| builder.leave_by(Routine::Leave));
-    }
-
-    fn arguments(&mut self, routine: Routine, own: &[Operand]) -> Operand {
-        let mut first =
-            Vec::from([Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| self.launch_field(it)));
-        first.push(Reg::BLOCK);
-        first.extend(routine.fields().iter().map(|&it| self.launch_field(it)));
-        let all = first
-            .into_iter()
-            .map(Operand::Reg)
-            .chain(own.iter().cloned());
-        Operand::List(all.map(|value| self.argument(&value)).collect())
     }
 }
 
@@ -262,9 +274,10 @@ fn block_size_code(size: Reg, side: Reg) -> Vec<Instruction> {
 
 fn cut_test_code([device, epoch, stopped, is_cut]: [Reg; 4]) -> Vec<Instruction> {
     template(&format!(
-        "fence.acq_rel.cta;
+        "{}
          ld.relaxed.cta.global.u32 {stopped}, [{device}+{}];
          setp.eq.u32 {is_cut}, {stopped}, {epoch};",
+        if crate::place::loops::knob("K_FENCE", 1) == 1 { "fence.acq_rel.cta;" } else { "mov.u32 %#2, %#2;" }.replace("%#2", &epoch.to_string()),
         offset_of!(DeviceWords, stopped)
     ))
 }

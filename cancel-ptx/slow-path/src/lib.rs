@@ -4,16 +4,17 @@
 #![no_std]
 
 use cancel_device::control::{BlockWords, DeviceWords, HostRecord, Launch};
-use cancel_device::{Job, Link};
+use cancel_device::Link;
 
-/// Exports functions that take what makes a [`Job`], the ledger, the listed fields of the launch, and
-/// their own parameters. The fields come by value, since a kernel's parameters are slow to read through a pointer.
-macro_rules! with_link {
-    ($($(#[$doc:meta])* fn $name:ident($link:ident $fields:tt $(, $arg:ident)*) -> $output:ty, $body:expr;)*) => {$(
-        with_link!(@one $(#[$doc])* $name $link $fields [$($arg)*] $output, $body);
-    )*};
-    (@one $(#[$doc:meta])* $name:ident $link:ident [$($value:ident: $($field:ident).+),*] [$($arg:ident)*] $output:ty, $body:expr) => {
-        $(#[$doc])*
+/// Exports functions that take the job's words, its epoch, the block's words, the ledger, the listed fields of the launch, and
+/// their own parameters. The fields come by value, since a kernel's parameters are slow to read through a
+/// pointer.
+macro_rules! routines {
+    ($(
+        $(#[$attribute:meta])*
+        fn $name:ident($link:ident [$($value:ident: $($field:ident).+),*] $(, $arg:ident)*) $(-> $output:ty)? $body:block
+    )*) => {$(
+        $(#[$attribute])*
         ///
         /// # Safety
         /// As for [`Link::new`].
@@ -21,7 +22,7 @@ macro_rules! with_link {
         pub unsafe extern "C" fn $name(
             device: *mut DeviceWords, host: *mut HostRecord, epoch: u32, block: *mut BlockWords, ledger: *mut u8
             $(, $value: u32)* $(, $arg: u32)*
-        ) -> $output {
+        ) $(-> $output)? {
             #[allow(unused_mut)]
             let mut launch = Launch { device, host, epoch, ledger, ..Launch::NONE };
             $(launch.$($field).+ = $value;)*
@@ -29,32 +30,17 @@ macro_rules! with_link {
             let $link = unsafe { Link::new(&launch, block) };
             $body
         }
-    };
-}
-
-/// Exports functions whose first four parameters make a [`Job`].
-macro_rules! with_job {
-    ($(fn $name:ident($job:ident $(, $arg:ident)*) $body:block)*) => {$(
-        /// Returns 1 if the method that it calls returns true.
-        ///
-        /// # Safety
-        /// As for [`Job::new`].
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(
-            device: *mut DeviceWords, host: *mut HostRecord, epoch: u32, block: *mut BlockWords $(, $arg: u32)*
-        ) -> u32 {
-            // SAFETY: the caller's promise.
-            let $job = unsafe { Job::new(device, host, epoch, block) };
-            u32::from($body)
-        }
     )*};
 }
 
-with_link! {
-    /// For a thread that has not started.
-    fn __cancel_skip(link []) -> !, link.skip();
-    /// For one that has.
-    fn __cancel_leave(link []) -> !, link.leave();
+routines! {
+    /// Returns only if the warp is to run.
+    fn __cancel_enter_warp(link [trusted_until: trusted_until], asks_job) {
+        if !link.job().warp_starts(asks_job != 0, trusted_until) {
+            link.skip()
+        }
+    }
+
     /// Returns 1 if the block is to run.
     fn __cancel_block_starts(
         link [
@@ -62,36 +48,64 @@ with_link! {
             count: step_count, slice_ns: slice_ns, resumes: resumes, trusted_until: trusted_until
         ],
         words
-    ) -> u32, link.block_starts(words).into();
+    ) -> u32 {
+        link.block_starts(words).into()
+    }
+
+    /// For a thread that has started. Its atomics would put a YIELD at the start of its callers.
+    #[inline(never)]
+    fn __cancel_leave(link []) -> ! {
+        link.leave()
+    }
+
+    /// Returns 1 if the thread must leave.
+    fn __cancel_poll(link [], is_due, yields) -> u32 {
+        link.job().poll(is_due != 0, yields != 0).into()
+    }
+
+    /// The same under the `block` option.
+    fn __cancel_poll_for_block(link [], is_due, yields) -> u32 {
+        link.job().poll_for_block(is_due != 0, yields != 0).into()
+    }
+
+    /// Polls, and returns only if the thread may go on. With no answer to branch on, its caller stays
+    /// a loop that ptxas knows to have no other exit.
+    fn __cancel_gate(link [], is_due, yields) {
+        leave_if(link, link.job().poll(is_due != 0, yields != 0))
+    }
+
+    /// The same under the `block` option.
+    fn __cancel_gate_for_block(link [], is_due, yields) {
+        leave_if(link, link.job().poll_for_block(is_due != 0, yields != 0))
+    }
+
+    /// Returns only if the threads that a barrier missed had returned, and were not cut.
+    fn __cancel_after_short_barrier(link []) {
+        leave_if(link, link.job().after_short_barrier::<true>())
+    }
+
+    /// The same for lanes that may come from different barriers.
+    fn __cancel_after_short_unaligned_barrier(link []) {
+        leave_if(link, link.job().after_short_barrier::<false>())
+    }
+
+    /// The same for a ballot.
+    fn __cancel_after_short_ballot(link [], mask) {
+        leave_if(link, link.job().after_short_ballot(mask))
+    }
+
+    /// Stands in for a barrier with a thread count, and returns only if that was complete.
+    fn __cancel_counted_barrier(link [], id, count, waits) {
+        leave_if(link, link.job().counted_barrier(id, count, waits != 0))
+    }
 }
 
-with_job! {
-    fn __cancel_warp_starts(job, trusted_until, asks_job) {
-        job.warp_starts(asks_job != 0, trusted_until)
-    }
-
-    fn __cancel_poll(job, is_due, yields) {
-        job.poll(is_due != 0, yields != 0)
-    }
-
-    fn __cancel_poll_for_block(job, is_due, yields) {
-        job.poll_for_block(is_due != 0, yields != 0)
-    }
-
-    fn __cancel_after_short_barrier(job) {
-        job.after_short_barrier::<true>()
-    }
-
-    fn __cancel_after_short_unaligned_barrier(job) {
-        job.after_short_barrier::<false>()
-    }
-
-    fn __cancel_after_short_ballot(job, mask) {
-        job.after_short_ballot(mask)
-    }
-
-    fn __cancel_counted_barrier(job, id, count, waits) {
-        job.counted_barrier(id, count, waits != 0)
+#[inline(always)]
+fn leave_if(link: Link, must_leave: bool) {
+    let (Launch { device, host, epoch, ledger, .. }, block) = link.parts();
+    if must_leave {
+        // SAFETY: they are those of a `Link`.
+        unsafe { __cancel_leave(*device, *host, *epoch, block, *ledger) }
     }
 }
 

@@ -54,61 +54,18 @@ enum Split {
 
 /// For each block.
 fn splits(function: &Function) -> Vec<Split> {
-    let leaves = |block: BlockId| {
-        function[block]
-            .code
-            .iter()
-            .any(|it| matches!(it.routine(), Some(Routine::Leave | Routine::Skip)))
+    let split = |routine| match routine {
+        Routine::Leave | Routine::Gate | Routine::GateForBlock => Split::Warp,
+        Routine::EnterWarp | Routine::AfterShortBallot | Routine::CountedBarrier => Split::Block,
+        _ => Split::Nothing,
     };
-    let is_skip = |block: BlockId| {
-        function[block]
-            .code
-            .iter()
-            .any(|it| it.routine() == Some(Routine::Skip))
-    };
-    let mut splits = vec![Split::Nothing; function.len()];
-    for block in function.ids() {
-        let asked = leaves_on_answer(function, block);
-        for to in function[block].end.successors().filter(|&to| leaves(to)) {
-            let split = match asked.filter(|&(_, leaving)| leaving == to) {
-                Some((Routine::AfterShortBarrier | Routine::AfterShortUnalignedBarrier, _)) => {
-                    Split::Nothing
-                }
-                Some((Routine::AfterShortBallot | Routine::CountedBarrier, _)) => Split::Block,
-                _ if is_skip(to) => Split::Block,
-                _ => Split::Warp,
-            };
-            splits[to.index()] = splits[to.index()].max(split);
-        }
-    }
-    splits
-}
-
-/// If the block ends by asking the slow path and leaving on a yes: the routine, and the block that
-/// leaves.
-pub fn leaves_on_answer(function: &Function, block: BlockId) -> Option<(Routine, BlockId)> {
-    let End::Branch {
-        predicate, if_true, ..
-    } = function[block].end
-    else {
-        return None;
-    };
-    let code = &function[block].code;
-    let call = code.iter().rposition(|it| it.as_call().is_some())?;
-    let (answer, test) = (code.get(call + 1)?.operands.first()?, code.last()?);
-    let is_tested = &*test.opcode == "setp.ne.u32"
-        && test.operands == [predicate.into(), answer.clone(), Operand::Int(0)];
-    (is_tested && leaves_if(function, block, predicate)).then_some((code[call].routine()?, if_true))
+    let of_block = |block| function.routines(block).map(split).max().unwrap_or_default();
+    function.ids().map(of_block).collect()
 }
 
 /// Whether the block ends by leaving if the predicate holds.
 pub fn leaves_if(function: &Function, block: BlockId, holds: Reg) -> bool {
-    let leaves = |to: BlockId| {
-        function[to]
-            .code
-            .iter()
-            .any(|it| it.routine() == Some(Routine::Leave))
-    };
+    let leaves = |to| function.routines(to).any(|it| it == Routine::Leave);
     matches!(function[block].end, End::Branch { predicate, if_true, .. } if predicate == holds && leaves(if_true))
 }
 
@@ -245,7 +202,7 @@ fn head_count(function: &Function, block: BlockId) -> Option<HeadCount<'_>> {
         _ => return None,
     };
     let compares = [predicate.into(), meeting.operands[0].clone(), expected];
-    let asks = leaves_on_answer(function, short).is_some_and(|(asked, _)| asked == routine);
+    let asks = function.routines(short).eq([routine]);
     let is_right = *vote == Operand::Int(1)
         && &*compare.opcode == "setp.ne.u32"
         && compare.operands == compares;

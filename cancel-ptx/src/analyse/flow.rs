@@ -1,5 +1,7 @@
 //! Control flow: predecessors, an order of the blocks, and dominators.
 
+use std::collections::BTreeSet;
+
 use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
@@ -44,6 +46,20 @@ pub fn reach<Next: IntoIterator<Item = BlockId>>(
             pending.extend(next(block));
         }
     }
+}
+
+/// As [`reach`], for a few blocks of a function that may have many. They come in their order.
+pub fn reachable<Next: IntoIterator<Item = BlockId>>(
+    starts: impl IntoIterator<Item = BlockId>,
+    mut next: impl FnMut(BlockId) -> Next,
+) -> Vec<BlockId> {
+    let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
+    while let Some(block) = pending.pop() {
+        if reached.insert(block) {
+            pending.extend(next(block));
+        }
+    }
+    reached.into_iter().collect()
 }
 
 /// Of a function in which every block can be reached.

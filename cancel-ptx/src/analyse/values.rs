@@ -163,6 +163,15 @@ impl<'f> Values<'f> {
         self.sum(0, &[(from, 1), (taken, u64::MAX)], self.bits(from))
     }
 
+    pub fn product(&mut self, a: Value, b: Value) -> Value {
+        let bits = self.bits(a);
+        match [a, b].map(|it| self.as_constant(it)) {
+            [Some(factor), _] => self.sum(0, &[(b, factor)], bits),
+            [_, Some(factor)] => self.sum(0, &[(a, factor)], bits),
+            _ => self.apply(&format!("mul.lo.s{bits}"), &[a, b], bits),
+        }
+    }
+
     /// The result, of this size, of an instruction with this opcode.
     pub fn apply(&mut self, opcode: &str, operands: &[Value], bits: u32) -> Value {
         self.intern(Node::Operation(opcode.into(), operands.into()), bits)
@@ -287,16 +296,8 @@ impl<'f> Values<'f> {
             ("neg", &[a], _) => vec![(a, u64::MAX)],
             ("not", &[a], _) if bits > 1 => vec![(a, u64::MAX), (self.constant(1, bits), u64::MAX)],
             ("shl", &[a, _], &[_, Some(by)]) if by < 64 => vec![(a, 1 << by)],
-            ("mul", &[a, _], &[_, Some(by)]) | ("mul", &[_, a], &[Some(by), _]) if is_low => {
-                vec![(a, by)]
-            }
-            ("mad", &[a, _, c], &[_, Some(by), _]) if is_low => vec![(a, by), (c, 1)],
-            ("mad", &[a, b, c], _) if is_low => {
-                vec![
-                    (self.apply(&format!("mul.lo.s{bits}"), &[a, b], bits), 1),
-                    (c, 1),
-                ]
-            }
+            ("mul", &[a, b], _) if is_low => return Some(self.product(a, b)),
+            ("mad", &[a, b, c], _) if is_low => vec![(self.product(a, b), 1), (c, 1)],
             _ => return Some(self.apply(&instruction.opcode, &operands, bits)),
         };
         let sum = self.sum(0, &parts, bits);

@@ -1,6 +1,6 @@
 //! What an instruction means for stopping: whether threads meet at it, or it calls, or is a mark.
 
-use super::{Instruction, MARK_PREFIX, Operand, Reg, Registers};
+use super::{BlockId, Function, Instruction, MARK_PREFIX, Operand, Reg, Registers};
 use crate::slow_path::Routine;
 
 pub enum Effect<'a> {
@@ -91,6 +91,14 @@ const MARKS: [(&str, Mark); 14] = [
 
 /// No real opcode starts like this. The mark's name follows.
 const MARK_OPCODE: &str = "@mark.";
+
+impl Function {
+    /// The routines of the slow path that the block calls.
+    pub fn routines(&self, block: BlockId) -> impl Iterator<Item = Routine> {
+        let always_run = self[block].code.iter().filter(|it| it.guard.is_none());
+        always_run.filter_map(Instruction::routine)
+    }
+}
 
 impl Instruction {
     /// If these two are a mark as it is written in PTX, the one instruction that stands for it. That

@@ -20,9 +20,6 @@ pub use self::registers::{Reg, Registers};
 
 pub type Text = Rc<str>;
 
-/// What the `.pragma` of a cold block says.
-pub const COLD_PRAGMA: &str = "\"frequency 1\"";
-
 /// Every name that this crate makes up starts with it.
 pub const PREFIX: &str = "__cancel_";
 /// The registers in cancel-device's marks start with it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    BlockId, COLD_PRAGMA, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg,
+    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg,
     Source, Variable,
 };
 
@@ -35,9 +35,8 @@ impl Display for Header {
 }
 
 impl Function {
-    /// From its opening brace to its closing one. It `marks_cold_blocks` with a pragma of PTX 9.0, so
-    /// that ptxas puts any spills there.
-    pub fn body(&self, marks_cold_blocks: bool) -> impl Display {
+    /// From its opening brace to its closing one.
+    pub fn body(&self) -> impl Display {
         let mut order = Vec::from_iter(self.ids());
         order.sort_by_key(|&block| (self[block].is_cold, self[block].position));
         let mut numbers = vec![0; order.len()];
@@ -48,7 +47,6 @@ impl Function {
             function: self,
             order,
             numbers,
-            marks_cold_blocks,
         }
     }
 }
@@ -58,7 +56,6 @@ struct Body<'f> {
     order: Vec<BlockId>,
     /// Each block's place in `order`.
     numbers: Vec<usize>,
-    marks_cold_blocks: bool,
 }
 
 impl Display for Body<'_> {
@@ -71,12 +68,6 @@ impl Display for Body<'_> {
         for (&block, (end, _)) in self.order.iter().zip(&ends) {
             if jumped_to.contains(&block) {
                 writeln!(f, "{}:", self.label(block))?;
-            }
-            if self.function[block].is_cold
-                && self.marks_cold_blocks
-                && !self.function[block].code.is_empty()
-            {
-                writeln!(f, "\t.pragma {COLD_PRAGMA};")?;
             }
             self.code(f, block, &mut source)?;
             f.write_str(end)?;

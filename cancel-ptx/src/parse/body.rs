@@ -10,7 +10,7 @@ use super::instruction::instruction;
 use super::tokens::Tokens;
 use crate::Error;
 use crate::ir::{
-    BlockId, COLD_PRAGMA, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source,
+    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source,
     Text, Variable,
 };
 
@@ -112,12 +112,8 @@ impl<'a> Body<'a> {
                 tokens.take();
                 let start = tokens.peek().start;
                 tokens.skip_past(";")?;
-                match tokens.since(start).trim_end_matches(';') {
-                    COLD_PRAGMA => self.function[self.block].is_cold = true,
-                    strings => self.function[self.block]
-                        .code
-                        .push(Instruction::pragma(strings)),
-                }
+                let pragma = Instruction::pragma(tokens.since(start).trim_end_matches(';'));
+                self.function[self.block].code.push(pragma);
             }
             _ if tokens.peek().is_directive() => self.declaration(tokens)?,
             _ if is_label(tokens) => self.label(tokens)?,

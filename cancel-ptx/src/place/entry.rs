@@ -53,9 +53,7 @@ pub fn by_warp(kernel: &mut Function) {
         builder.alone(|builder| emit!(builder, "vote.sync.any.pred {asks}, {asks}, -1;"));
         builder.rarely(asks, |builder| {
             emit!(builder, "selp.u32 {sum}, 1, 0, {is_sampled};");
-            builder.ask(Routine::WarpStarts, &[sum.into()], part);
-            emit!(builder, "setp.eq.u32 {asks}, {part}, 0;");
-            builder.exit_if(asks, |builder| builder.leave_by(Routine::Skip));
+            builder.call(Routine::EnterWarp, &[sum.into()]);
         });
     });
 }

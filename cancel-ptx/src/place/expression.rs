@@ -7,7 +7,7 @@ use crate::ir::{Instruction, Operand, Registers};
 use crate::parse::template;
 
 /// A guard that needs more instructions than this is not worth having.
-const LONGEST: usize = 48;
+const LONGEST: usize = 96;
 
 /// Straight-line code that is to run at one point.
 pub struct Expression {

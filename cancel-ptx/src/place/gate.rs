@@ -12,12 +12,10 @@ pub const FIRST_FUEL: u64 = 1024;
 /// Under the `block` option, one warp at a time asks the job for its whole block.
 pub fn poll_for_block(function: &mut Function) {
     for block in function.ids() {
-        for call in function[block]
-            .code
-            .iter_mut()
-            .filter(|it| it.routine() == Some(Routine::Poll))
-        {
-            call.operands[1] = Operand::Name(Routine::PollForBlock.symbol().into());
+        for call in &mut function[block].code {
+            if let Some(routine) = call.routine() {
+                call.operands[1] = Operand::Name(routine.for_block().symbol().into());
+            }
         }
     }
 }
@@ -114,7 +112,7 @@ impl Builder<'_> {
     /// A gate, at which the thread leaves if the job has stopped.
     pub fn gate(&mut self, bell: Option<Reg>) {
         self.when_due(bell, 0, |builder, is_due| {
-            builder.ask_and_leave(Routine::Poll, is_due)
+            builder.call(Routine::Gate, is_due)
         });
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cancel_device::signature::cut_by;
 
 use crate::Cause;
-use crate::analyse::flow::reach;
+use crate::analyse::flow::reachable;
 use crate::ir::{BlockId, Builder, Effect, Function, Instruction, Mark, Operand, Reg, Unit, emit};
 use crate::program::Finding;
 use crate::slow_path::Routine;
@@ -56,7 +56,7 @@ pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Findi
                 let job = builder.job();
                 emit!(builder, "mov.u64 {result}, {job};");
             }
-            Some(Mark::Leave) => builder.leave_by(Routine::Leave),
+            Some(Mark::Leave) => builder.call(Routine::Leave, &[]),
             Some(Mark::Poll) => poll(builder, result, depth, every, &mut counters),
             Some(Mark::OnCut) => {
                 poll(builder, result, depth >> 2, every, &mut counters);
@@ -116,12 +116,10 @@ fn poll(
 
 /// The blocks that can follow this one, on paths that end at a block which is `last`.
 fn after(function: &Function, block: BlockId, last: impl Fn(BlockId) -> bool) -> Vec<BlockId> {
-    let mut is_reached = vec![false; function.len()];
-    reach(&mut is_reached, function[block].end.successors(), |at| {
+    reachable(function[block].end.successors(), |at| {
         let goes_on = !last(at);
         function[at].end.successors().filter(move |_| goes_on)
-    });
-    function.ids().filter(|at| is_reached[at.index()]).collect()
+    })
 }
 
 /// Whether the whole block is cut at once at the `#[on_cut]` mark in `head`. `None` if the user did

@@ -1,10 +1,10 @@
-//! The two shapes of a gated loop.
+//! The three forms of a gated loop.
 //!
-//! A *turn* is a few copies of the loop's body, after which the thread counts down and reads its
-//! bell. A *strip* is a number of turns, after which it comes to a gate.
+//! A *strip* is what a thread runs between two gates. In the first two forms it is a number of *turns*:
+//! a few copies of the loop's body, after which the thread counts down and reads its bell.
 //!
 //! ```text
-//! any loop                                  a counted loop
+//! copied, for any loop                      unrolled, for a small counted loop
 //!
 //!         left = a few                      begin: if few trips remain: go to the loop as it was
 //! turn:   body with its exits, copied              gate
@@ -12,14 +12,22 @@
 //!         gate                              turn:  a few times: body without its exit test, copied
 //!         left = a strip                           if --left > bell: go to turn
 //!         go to turn                               go to begin
+//!
+//! in place, for other counted loops
+//!
+//! begin:  left = the trips that remain, up to a strip
+//! again:  body without its exit test
+//!         if --left >= 0: go to again
+//!         the exit test
+//!         gate
+//!         go to begin
 //! ```
 //!
-//! Code follows each gate before the loop goes round. Otherwise ptxas makes two loops of it, and lanes
-//! whose poll is due wait until every other lane's is.
+//! Code follows each gate before the loop goes round. Otherwise ptxas makes a loop of the gate's own
+//! branch, and lanes whose poll is due wait until every other lane's is.
 //!
-//! Threads that meet in a loop must stay in the same copy of it, so theirs has the first shape. It does
-//! not read the bell between turns, and has shorter strips. They meet once after each gate, so that
-//! the loop's own barriers need not count heads.
+//! Threads that meet in a loop must stay in the same copy of it, so they do not read the bell between
+//! turns. They meet once after each gate, so that the loop's own barriers need not count heads.
 
 use cancel_device::control::Pace;
 
@@ -27,22 +35,22 @@ use crate::analyse::ranges::Edge;
 use crate::ir::{BlockId, Builder, End, Function, Instruction, Operand, Reg, emit};
 
 /// A loop as it stands in the function now.
-pub struct Body {
+pub struct Body<'a> {
     /// It is empty, and is the only way in.
     pub preheader: BlockId,
     pub header: BlockId,
     /// It is empty, and is the only way round.
     pub latch: BlockId,
     /// All but the preheader.
-    pub blocks: Vec<BlockId>,
+    pub blocks: &'a [BlockId],
 }
 
-pub struct Shape {
+pub struct Turn {
     /// Of the body in a turn. A power of two.
     pub copies: u64,
     /// How often a turn of a counted loop runs those copies. A power of two.
     pub repeats: u64,
-    pub turn_weight: u64,
+    pub weight: u64,
     /// The turns before the first gate, in a loop that is not counted.
     pub first_turns: u64,
     /// Threads meet in the loop, and must all be in the same copy of its body.
@@ -62,12 +70,69 @@ pub struct Guard {
     pub test: Edge,
 }
 
-impl Shape {
+/// What a counted loop needs to run in place.
+pub struct InPlace {
+    /// It gives a number of trips that are sure to remain.
+    pub code: Vec<Instruction>,
+    pub trips: Operand,
+    pub trips_bits: u32,
+    /// The test that is put off, and its way on.
+    pub test: Edge,
+    /// The blocks from that way on up to the latch.
+    pub tail: Vec<BlockId>,
+    /// That of one iteration is the sum of these.
+    pub weight: (u64, Vec<Reg>),
+    /// One more meeting that the threads may have for each strip.
+    pub meeting: Option<Instruction>,
+}
+
+impl InPlace {
+    pub fn apply(self, function: &mut Function, body: &Body) {
+        let (bits, trips, (test, way_on)) = (self.trips_bits, &self.trips, self.test);
+        let mut builder = Builder::at_end(function, body.preheader);
+        let [weight, most, left, capped] = builder.fresh([32, 32, 32, bits]);
+        emit!(builder, "mov.u32 {weight}, {};", self.weight.0);
+        for part in &self.weight.1 {
+            emit!(builder, "add.s32 {weight}, {weight}, {part};");
+        }
+        let strip = builder.strip_length(true);
+        emit!(
+            builder,
+            "mul.lo.u32 {most}, {strip}, {}; div.u32 {most}, {most}, {weight};",
+            Pace::STRIP_UNIT
+        );
+        let begin = builder.split();
+        builder.extend(self.code.iter().cloned());
+        emit!(
+            builder,
+            "min.u{bits} {capped}, {trips}, {};
+             cvt.u32.u{bits} {left}, {capped};
+             min.u32 {left}, {left}, {most};",
+            u16::MAX
+        );
+        if let Some(meeting) = self.meeting {
+            builder.alone(|builder| builder.push(meeting));
+        }
+
+        let exit_test = function.add_block(body.latch, Vec::new(), function[test].end.clone());
+        let tail = function.copy_blocks(&self.tail, body.latch);
+        function[exit_test].end.redirect(way_on, tail[&way_on]);
+        let mut builder = Builder::at_end(function, test);
+        let [goes_on] = builder.fresh([1]);
+        emit!(builder, "setp.ne.u32 {goes_on}, {left}, 0; add.s32 {left}, {left}, -1;");
+        builder.end(End::when(goes_on, way_on, exit_test));
+        let mut builder = Builder::at_end(function, tail[&body.latch]);
+        builder.gate(None);
+        builder.end(End::Jump(begin));
+    }
+}
+
+impl Turn {
     /// Sets `left` to the turns in a strip.
     fn strip(&self, builder: &mut Builder, left: Reg) {
         let strip = builder.strip_length(self.stays_together);
         let units = self
-            .turn_weight
+            .weight
             .div_ceil(Pace::STRIP_UNIT.into())
             .next_power_of_two();
         emit!(
@@ -96,9 +161,8 @@ impl Shape {
         builder.function[test].end = End::when(goes_on, turn, next);
     }
 
-    /// Gives any loop its gate. Returns the loop's blocks.
-    pub fn apply(&self, function: &mut Function, mut body: Body) -> Vec<BlockId> {
-        let first_new = function.len();
+    /// Gives any loop its gate.
+    pub fn apply(&self, function: &mut Function, body: &Body) {
         let left = function.registers.fresh(32);
         let mut builder = Builder::at_end(function, body.preheader);
         emit!(builder, "mov.u32 {left}, {};", self.first_turns);
@@ -106,7 +170,7 @@ impl Shape {
         let turn = builder.split();
         builder.push(Instruction::no_unroll());
 
-        let (second, last) = chain(function, &body, self.copies - 1, body.latch, None);
+        let (second, last) = chain(function, body, self.copies - 1, body.latch, None);
         function[body.latch].end = End::Jump(second);
         let mut builder = Builder::at_end(function, last);
         let bell = (!self.stays_together).then(|| builder.read_bell(Some(left)));
@@ -115,18 +179,13 @@ impl Shape {
         self.strip(&mut builder, left);
         self.meet(&mut builder);
         builder.end(End::Jump(turn));
-        body.blocks.extend(function.ids().skip(first_new));
-        body.blocks
     }
 
-    /// Gives a counted loop its strips. Returns the loop's blocks.
+    /// Gives a counted loop its strips.
     pub fn apply_counted(
         &self,
         function: &mut Function,
-        mut body: Body,
-        guard: Guard,
-    ) -> Vec<BlockId> {
-        let first_new = function.len();
+body: &Body, guard: Guard) {
         let mut builder = Builder::at_end(function, body.preheader);
         let begin = builder.split();
         builder.extend(guard.code);
@@ -156,7 +215,7 @@ impl Shape {
         let repeat = builder.split();
         builder.push(Instruction::no_unroll());
 
-        let (first, last) = chain(function, &body, self.copies, repeat, Some(guard.test));
+        let (first, last) = chain(function, body, self.copies, repeat, Some(guard.test));
         function[repeat].end = End::Jump(first);
         let mut builder = Builder::at_end(function, last);
         if self.repeats > 1 {
@@ -165,8 +224,6 @@ impl Shape {
         let bell = builder.read_bell(Some(left));
         Self::end_turn(&mut builder, left, Some(bell), turn);
         builder.end(End::Jump(begin));
-        body.blocks.extend(function.ids().skip(first_new));
-        body.blocks
     }
 }
 
@@ -182,7 +239,7 @@ fn chain(
     let first = function.add_block(neighbour, Vec::new(), End::Trap);
     let mut last = first;
     for _ in 0..copies {
-        let copy = function.copy_blocks(&body.blocks, neighbour);
+        let copy = function.copy_blocks(body.blocks, neighbour);
         if let Some((test, way_on)) = dropped {
             function[copy[&test]].end = End::Jump(copy[&way_on]);
         }

@@ -99,7 +99,7 @@ fn count_heads(function: &mut Function, block: BlockId) {
                     builder.split();
                     let all = builder.block_size();
                     emit!(builder, "setp.ne.u32 {is_short}, {present}, {all};");
-                    builder.rarely(is_short, |builder| builder.ask_and_leave(routine, &[]));
+                    builder.rarely(is_short, |builder| builder.call(routine, &[]));
                     barrier.action == BarrierAction::Wait
                 }
                 Effect::Collective(mask) => {
@@ -108,7 +108,7 @@ fn count_heads(function: &mut Function, block: BlockId) {
                     builder.split();
                     emit!(builder, "setp.ne.u32 {is_short}, {present}, {mask};");
                     builder.rarely(is_short, |builder| {
-                        builder.ask_and_leave(Routine::AfterShortBallot, &[mask])
+                        builder.call(Routine::AfterShortBallot, &[mask])
                     });
                     false
                 }
@@ -133,7 +133,7 @@ fn replace_counted_barriers(function: &mut Function) {
             barrier.count.expect("it has one").clone(),
             waits,
         ];
-        builder.ask_and_leave(Routine::CountedBarrier, &arguments);
+        builder.call(Routine::CountedBarrier, &arguments);
         // All of its threads are here now, and none can be cut before the hardware has their votes.
         if barrier.action == BarrierAction::Reduce {
             builder.alone(|builder| builder.push(instruction));

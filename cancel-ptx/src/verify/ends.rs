@@ -59,15 +59,11 @@ pub fn unpolled_latches(
     id: LoopId,
     polls: &[bool],
 ) -> Vec<BlockId> {
-    let mut reached = rustc_hash::FxHashSet::default();
-    let mut pending = vec![loops[id].header];
-    while let Some(block) = pending.pop() {
-        if loops.contains(id, block) && !polls[block.index()] && reached.insert(block) {
-            pending.extend(function[block].end.successors());
-        }
-    }
-    let latches = loops[id].latches.iter().copied();
-    latches.filter(|latch| reached.contains(latch)).collect()
+    let is_unpolled = |block: &BlockId| loops.contains(id, *block) && !polls[block.index()];
+    let next = |block: BlockId| function[block].end.successors().filter(is_unpolled);
+    let mut reached = flow::reachable(Some(loops[id].header).filter(is_unpolled), next);
+    reached.retain(|block| loops[id].latches.contains(block));
+    reached
 }
 
 /// The edges that close a cycle which may poll, does not, and has no known bound.

@@ -8,7 +8,7 @@ pub mod polls;
 
 use crate::Cause;
 use crate::analyse::calls::Calls;
-use crate::analyse::cuts::{Summaries, leaves_on_answer, meetings};
+use crate::analyse::cuts::{Summaries, meetings};
 use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::ir::{BarrierAction, Effect, Instruction, Mark, Unit};
@@ -47,12 +47,7 @@ pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
                     Effect::Barrier(barrier) if barrier.count.is_some() && summaries.has_cuts => {
                         let mut before =
                             std::iter::successors(Some(block), |&at| flow.dominator(at)).take(4);
-                        let is_met = |at| {
-                            matches!(
-                                leaves_on_answer(function, at),
-                                Some((Routine::CountedBarrier, _))
-                            )
-                        };
+                        let is_met = |at| function.routines(at).eq([Routine::CountedBarrier]);
                         if barrier.action != BarrierAction::Reduce || !before.any(is_met) {
                             unproved(
                                 "no thread waits at a barrier for one that was cut",
@@ -69,7 +64,7 @@ pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
         }
     }
     let is_entry =
-        |it: &Instruction| matches!(it.routine(), Some(Routine::Skip | Routine::BlockStarts));
+        |it: &Instruction| matches!(it.routine(), Some(Routine::EnterWarp | Routine::BlockStarts));
     if !program.kernel().instructions().any(is_entry) {
         findings.push(Finding::new(
             Cause::Unproved("it polls at its entry"),

@@ -88,10 +88,7 @@ impl Polls {
     pub fn can_be_put_off(&self, function: &Function, is_recursive: bool) -> bool {
         function.ids().any(|block| {
             let runs_once = self.runs_once[block.index()];
-            let polls_here = function[block]
-                .code
-                .iter()
-                .any(|it| it.routine().is_some_and(Routine::polls));
+            let polls_here = function.routines(block).any(Routine::polls);
             refills(&function[block].code).any(|reg| match reg {
                 Reg::DEADLINE => !(polls_here || runs_once && function.header.is_kernel),
                 Reg::FUEL => !self.follows_poll[block.index()] && (is_recursive || !runs_once),
@@ -101,20 +98,22 @@ impl Polls {
     }
 }
 
-/// For each block, whether it polls, and the answer goes into a branch to code that leaves.
+/// For each block, whether it has a gate's call, or a poll whose answer goes into a branch to code that
+/// leaves.
 fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
     let answer = |block: BlockId| {
         let code = &function[block].code;
         code.get(
             code.iter()
-                .position(|it| it.routine().is_some_and(Routine::polls))?
+                .position(|it| it.routine().is_some_and(|it| it.polls() && !it.is_gate()))?
                 + 1,
         )?
         .writes()
         .next()
     };
+    let has_gate = |block| function.routines(block).any(Routine::is_gate);
     if !function.ids().any(|block| answer(block).is_some()) {
-        return vec![false; function.len()];
+        return function.ids().map(has_gate).collect();
     }
     let leads_to = |wanted: &dyn Fn(&BlockId) -> bool| {
         let mut leads = vec![false; function.len()];
@@ -123,12 +122,7 @@ fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
         });
         leads
     };
-    let may_leave = leads_to(&|&block| {
-        function[block]
-            .code
-            .iter()
-            .any(|it| it.routine() == Some(Routine::Leave))
-    });
+    let may_leave = leads_to(&|&block| function.routines(block).any(|it| it == Routine::Leave));
     let may_return = leads_to(&|&block| function[block].end == End::Return);
     let leaves = |to: BlockId| may_leave[to.index()] && !may_return[to.index()];
     let mut writers = vec![Vec::new(); function.registers.len()];
@@ -150,7 +144,7 @@ fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
     }
     function
         .ids()
-        .map(|block| answer(block).is_some_and(|reg| is_heeded[reg.index()]))
+        .map(|block| has_gate(block) || answer(block).is_some_and(|reg| is_heeded[reg.index()]))
         .collect()
 }
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Placer, short_run};
+use super::nests::longest_measured_run;
+use super::{Placer, Version, Weight, short_run};
 use crate::analyse::count::{Counter, Trips, counters};
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Node, Value};
@@ -11,6 +12,10 @@ use crate::verify::ends::MOST_TRIPS;
 
 /// A loop of so few trips gains little from a gate of its own, so it may weigh this many short runs.
 const FEW_TRIPS: (u64, u64) = (8, 3);
+
+/// A short loop that has another way out, as a search has, is taken to run this many times less long
+/// than it could.
+const EARLY_EXIT: u64 = 6;
 
 /// What is known of how often a loop goes round.
 pub struct Count {
@@ -22,9 +27,9 @@ pub struct Count {
 }
 
 impl Count {
-    /// How often the body can start if `trips.most` is at most this.
-    fn iterations(&self, most: u64) -> u64 {
-        most.saturating_add(if self.counter.is_exact() { 1 } else { 2 })
+    /// How much more often than `trips.most` the body can start.
+    pub fn extra_iterations(&self) -> u64 {
+        if self.counter.is_exact() { 1 } else { 2 }
     }
 }
 
@@ -83,29 +88,28 @@ impl Placer<'_, '_> {
     }
 
     /// The weight of the loop's whole run, if that has a known bound.
-    pub(super) fn run_weight(&self, id: LoopId, bounds: &FxHashMap<LoopId, u64>) -> Option<u64> {
-        let count = self.counts.get(&id)?;
-        let iterations = count.iterations(count.most.min(*bounds.get(&id).unwrap_or(&u64::MAX)));
-        if iterations > MOST_TRIPS {
-            return None;
-        }
+    pub(super) fn run_weight(&self, id: LoopId) -> Option<u64> {
+        let count = self.counts.get(&id).filter(|it| it.most < MOST_TRIPS - 1)?;
         let children = self.loops[id].children.iter();
-        let runs = children
-            .map(|&child| Some((child, self.run_weight(child, bounds)?)))
-            .collect::<Option<_>>()?;
-        Some(iterations.saturating_mul(self.longest_path(Some(id), &self.loops[id].blocks, &runs)))
+        let runs = children.map(|&child| Some((child, self.run_weight(child)?)));
+        let iteration = self.longest_path(Some(id), &self.loops[id].blocks, &runs.collect::<Option<_>>()?);
+        Some((count.most + count.extra_iterations()).saturating_mul(iteration))
     }
 
-    pub(super) fn is_short(&self, id: LoopId, bounds: &FxHashMap<LoopId, u64>) -> bool {
-        let has_few_trips = self.counts.get(&id).is_some_and(|it| it.most < FEW_TRIPS.0);
-        let runs = if has_few_trips { FEW_TRIPS.1 } else { 1 };
-        self.run_weight(id, bounds)
-            .is_some_and(|weight| weight <= runs * short_run())
+    /// The weight of the loop's run, if it needs no gate in this version of its nest.
+    pub(super) fn weight_if_untouched(&self, id: LoopId, version: &Version) -> Option<Weight> {
+        if version.measured.contains_key(&id) {
+            return Some(Weight { most: longest_measured_run(), likely: short_run() / 2 });
+        }
+        let most = self.run_weight(id)?;
+        let runs = if self.counts[&id].most < FEW_TRIPS.0 { FEW_TRIPS.1 } else { 1 };
+        let likely = if self.exits(id).len() > 1 { most.div_ceil(EARLY_EXIT) } else { most };
+        (most <= runs * short_run() || self.is_fixed_copy(id)).then_some(Weight { most, likely })
     }
 
     /// Whether the loop may be what the backend made of a copy or fill of fixed size. A cut within
     /// it would leave a value torn.
-    pub(super) fn is_fixed_copy(&self, id: LoopId) -> bool {
+    fn is_fixed_copy(&self, id: LoopId) -> bool {
         let (function, looped) = (self.values.function, &self.loops[id]);
         let code = || {
             looped
@@ -139,7 +143,7 @@ impl Placer<'_, '_> {
             && stored.all(|reg| computed().all(|other| other != reg))
     }
 
-    pub(super) fn is_constant(&self, value: Value) -> bool {
+    fn is_constant(&self, value: Value) -> bool {
         match self.values.node(value) {
             Node::Sum(sum) => sum.terms.iter().all(|&(term, _)| self.is_constant(term)),
             Node::Operation(_, operands) => {

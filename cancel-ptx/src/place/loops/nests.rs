@@ -1,101 +1,84 @@
-//! One test before a nest that shows its inner loops to be short.
+//! One test before a nest that weighs its inner loops, and shows them to be short.
 
 use rustc_hash::FxHashMap;
 
-use super::{LARGEST_COPIED, Placer, Version, short_run};
+use super::{LARGEST_COPIED, Placer, Version, knob};
 use crate::analyse::loops::LoopId;
-use crate::analyse::values::{Point, Relation, mask};
+use crate::analyse::values::{Point, Relation, Value, Values};
 use crate::ir::{BlockId, Instruction, Reg};
 use crate::place::expression::Expression;
+
+/// No inner loop passes the test if a run of it weighs more than this.
+pub fn longest_measured_run() -> u64 {
+    knob("K_RUN", 2048)
+}
 
 pub struct NestTest {
     /// For the preheader. It sets `holds`.
     pub code: Vec<Instruction>,
     pub holds: Reg,
-    /// What is then known of each loop's trips.
-    pub bounds: FxHashMap<LoopId, u64>,
+    /// The inner loops that are then short, and the weight of a run of each.
+    pub weights: FxHashMap<LoopId, Reg>,
 }
 
 impl Placer<'_, '_> {
-    pub(super) fn test_before_nest(
-        &mut self,
-        id: LoopId,
-        version: &Version,
-        blocks: &[BlockId],
-    ) -> Option<NestTest> {
-        let never_polls = self.values.function[self.loops[id].header]
-            .depth
-            .never_polls();
+    pub(super) fn test_before_nest(&mut self, id: LoopId, blocks: &[BlockId]) -> Option<NestTest> {
+        let never_polls = self.values.function[self.loops[id].header].depth.never_polls();
         let is_apart = self.meetings(id).is_some_and(|(_, together)| !together);
         if self.size(blocks) > LARGEST_COPIED || never_polls || is_apart {
             return None;
         }
-        let (mut bounds, mut tests) = (version.bounds.clone(), Vec::new());
+        let (mut weights, mut conditions) = (Vec::new(), Vec::new());
         for &child in &self.loops[id].children {
-            if let Some(limits) = self.limits_that_make_short(id, child, &bounds) {
-                tests.extend(
-                    limits
-                        .iter()
-                        .map(|(inner, limit)| (self.counts[inner].trips.most, *limit)),
-                );
-                bounds.extend(limits);
+            let mut own = Vec::new();
+            if self.weight_if_untouched(child, &Version::default()).is_none()
+                && let Some(weight) = self.weigh(child, id, &mut own)
+                && self.values.as_constant(weight).is_none()
+            {
+                weights.push((child, weight));
+                conditions.append(&mut own);
             }
         }
-        let values = &mut self.values;
-        let tests = tests.into_iter().map(|(trips, limit)| {
-            let limit = values.constant(limit.min(mask(values.bits(trips))), values.bits(trips));
-            values.compare(trips, Relation::Le, limit)
-        });
-        let all = tests
-            .collect::<Vec<_>>()
-            .into_iter()
-            .reduce(|a, b| values.apply("and.pred", &[a, b], 1))?;
-        let mut expression = Expression::at(Point::start(self.preheader(id)));
-        let holds = expression
-            .compute(&mut self.values, &mut self.function.registers, all)?
-            .as_reg()?;
-        self.is_uniform(id, &expression.code).then_some(NestTest {
-            code: expression.code,
-            holds,
-            bounds,
-        })
+        let (mut expression, values) = (Expression::at(Point::start(self.preheader(id))), &mut self.values);
+        let all = (conditions.into_iter()).reduce(|a, b| values.apply("and.pred", &[a, b], 1))?;
+        let mut compute = |value| expression.compute(values, &mut self.function.registers, value)?.as_reg();
+        let holds = compute(all)?;
+        let weights = weights.into_iter().map(|(child, weight)| Some((child, compute(weight)?)));
+        let weights = weights.collect::<Option<_>>()?;
+        self.is_uniform(id, &expression.code, &holds.into()).then_some(NestTest { code: expression.code, holds, weights })
     }
 
-    /// Limits on the trips of `child` and the loops in it, all known before `outer`, under which
-    /// `child` is short. There are none if it is short anyway.
-    fn limits_that_make_short(
-        &self,
-        outer: LoopId,
-        child: LoopId,
-        bounds: &FxHashMap<LoopId, u64>,
-    ) -> Option<Vec<(LoopId, u64)>> {
-        if self.is_short(child, bounds) {
-            return None;
+    /// The weight of a run of the loop, from what is known before `outer`. It is right, and small, if
+    /// all that it adds to `conditions` hold.
+    fn weigh(&mut self, id: LoopId, outer: LoopId, conditions: &mut Vec<Value>) -> Option<Value> {
+        let looped = &self.loops[id];
+        let without_children = looped.children.iter().map(|&child| (child, 0)).collect();
+        let own = self.longest_path(Some(id), &looped.blocks, &without_children);
+        let mut parts = Vec::new();
+        for &child in &looped.children {
+            parts.push((self.weigh(child, outer, conditions)?, 1));
         }
-        let (mut nest, mut pending) = (Vec::new(), vec![child]);
-        while let Some(id) = pending.pop() {
-            let count = self.counts.get(&id)?;
-            let is_known_before = !self
-                .loops
-                .contains(outer, self.values.block(count.trips.most));
-            if is_known_before && !self.is_constant(count.trips.most) {
-                nest.push(id);
-            }
-            pending.extend(&self.loops[id].children);
+        let (count, values, limit) = (self.counts.get(&id)?, &mut self.values, longest_measured_run());
+        let iteration = values.sum(own.min(limit + 1), &parts, 32);
+        let mut require_at_most = |values: &mut Values, value, limit| {
+            let limit = values.constant(limit, values.bits(value));
+            conditions.push(values.compare(value, Relation::Le, limit));
+        };
+        let (trips, bits) = (count.trips.most, values.bits(count.trips.most));
+        let is_known_before = !self.loops.contains(outer, values.block(trips));
+        let trips = if is_known_before && count.most > 3 && values.as_constant(trips).is_none() {
+            require_at_most(values, trips, limit);
+            values.apply(&format!("cvt.u32.u{bits}"), &[trips], 32)
+        } else {
+            values.constant(Some(count.most).filter(|&most| most <= limit)?, 32)
+        };
+        let iterations = values.sum(count.extra_iterations(), &[(trips, 1)], 32);
+        let weight = values.product(iterations, iteration);
+        match values.as_constant(weight) {
+            Some(weight) if weight > limit => return None,
+            Some(_) => {}
+            None => require_at_most(values, weight, limit),
         }
-        let mut limits = std::iter::successors(Some(short_run()), |&limit| {
-            (limit > 1).then_some(limit * 3 / 4)
-        });
-        limits.find_map(|limit| {
-            let tighter = nest
-                .iter()
-                .filter(|&id| self.counts[id].most > limit)
-                .map(|&id| (id, limit));
-            let mut trial = bounds.clone();
-            trial.extend(tighter.clone());
-            self.run_weight(child, &trial)
-                .is_some_and(|weight| weight <= super::knob("K_TIGHT", 256))
-                .then(|| tighter.collect())
-        })
+        Some(weight)
     }
 }

@@ -1,0 +1,146 @@
+//! Chooses how a loop that needs a gate is to come to it. `strips.rs` draws the forms.
+
+use super::{LARGEST_COPIED, Placer, Version, knob, short_run};
+use crate::analyse::count::{Counter, Trips};
+use crate::analyse::flow::reachable;
+use crate::analyse::loops::LoopId;
+use crate::analyse::values::{Point, Relation};
+use crate::ir::{BlockId, Instruction, Reg};
+use crate::place::expression::Expression;
+use crate::place::strips::{Guard, InPlace, Turn};
+
+const MOST_COPIES: u64 = 32;
+/// A loop runs in place only if no more than this follows its exit test, since that is copied.
+const LARGEST_TAIL: u64 = 32;
+
+pub enum Form {
+    /// Each iteration burns some of the thread's fuel.
+    Fuel,
+    InPlace(InPlace),
+    Unrolled(Turn, Guard),
+    Copied(Turn),
+}
+
+/// The weight of one iteration of a loop whose inner loops have their gates.
+pub struct Iteration {
+    pub most: u64,
+    pub likely: u64,
+    /// The likely weight again, as a constant and the registers that a test before the nest has set.
+    pub unmeasured: u64,
+    pub measured: Vec<Reg>,
+}
+
+/// The greatest power of two that is no more than `number`, or else 1.
+fn power_of_two_in(number: u64) -> u64 {
+    1 << number.max(1).ilog2()
+}
+
+impl Placer<'_, '_> {
+    /// `size` is that of the loop's body as it is now.
+    pub(super) fn form(&mut self, id: LoopId, version: &Version, iteration: &Iteration, size: u64, may_copy: bool) -> Form {
+        let (looped, meetings) = (&self.loops[id], self.meetings(id));
+        let is_innermost = looped.children.is_empty();
+        // Strips would make every frame of a recursion larger.
+        if looped.blocks.iter().any(|block| self.calls_burn_fuel[block.index()]) {
+            return Form::Fuel;
+        }
+        let together = meetings.filter(|&(_, together)| together).map(|(unit, _)| unit);
+        let meeting = together.and_then(|unit| self.regular_meeting(id, unit));
+        let header = &self.values.function[looped.header];
+        let may_copy = may_copy
+            && size <= LARGEST_COPIED
+            && meetings.is_none() == together.is_none()
+            && !header.code.iter().any(Instruction::is_no_unroll);
+        let weight = iteration.likely;
+        let copies = |most_size: u64, most_weight: u64| match may_copy {
+            true => power_of_two_in((most_size / size).min(most_weight / weight).min(MOST_COPIES)),
+            false => 1,
+        };
+        let turn = |copies: u64, repeats: u64| Turn {
+            copies,
+            repeats,
+            weight: weight.saturating_mul(copies * repeats).min(1 << 24),
+            first_turns: (short_run() / copies / weight).max(1),
+            stays_together: together.is_some(),
+            meeting: meeting.clone(),
+        };
+
+        if is_innermost && meetings.is_none() && size <= knob("K_INPLACE", 96) && may_copy {
+            let copies = copies(knob("K_CSIZE", 384), knob("K_CWEIGHT", 1024));
+            let repeats = power_of_two_in(knob("K_CWEIGHT", 1024) / weight.saturating_mul(copies));
+            if let Some(guard) = self.guard(id, version, copies * repeats, weight) {
+                return Form::Unrolled(turn(copies, repeats), guard);
+            }
+        }
+        let is_leaf = is_innermost && meetings.is_none() && may_copy && self.loops[id].parent.is_some() && size <= 96;
+        if !(is_leaf && knob("K_LEAF", 0) == 1) && let Some(form) = self.in_place(id, version, iteration, meeting.clone()) {
+            return Form::InPlace(form);
+        }
+        if meetings.is_none() && weight >= knob("K_FUEL", 256) {
+            return Form::Fuel;
+        }
+        Form::Copied(turn(copies(knob("K_SIZE", 256), knob("K_WEIGHT", 768)), 1))
+    }
+
+    /// The loop's counter, if its test can be dropped, and the trips that remain at the header.
+    fn remaining_trips(&mut self, id: LoopId) -> Option<(Counter, Trips)> {
+        let counter = self.counts.get(&id).filter(|it| it.counter.is_whole_test)?.counter.clone();
+        let entry = (self.preheader(id), self.loops[id].header);
+        let trips = counter.trips(&mut self.values, &self.ranges, counter.value, entry);
+        Some((counter, trips))
+    }
+
+    fn in_place(&mut self, id: LoopId, version: &Version, iteration: &Iteration, meeting: Option<Instruction>) -> Option<InPlace> {
+        let (counter, trips) = self.remaining_trips(id)?;
+        let (least, (test, way_on)) = (trips.least?, counter.test);
+        let tail = self.tail(id, way_on)?;
+        let mut expression = Expression::at(Point::start(self.loops[id].header));
+        let trips = expression.compute(&mut self.values, &mut self.function.registers, least)?;
+        let must_be_uniform = self.meetings(id).is_some_and(|(_, together)| together);
+        let is_uniform = self.is_uniform(id, &expression.code, &trips);
+        (is_uniform || !must_be_uniform).then(|| InPlace {
+            code: expression.code,
+            trips,
+            trips_bits: self.values.bits(least),
+            test: (version.of(test), version.of(way_on)),
+            tail: tail.into_iter().map(|block| version.of(block)).collect(),
+            weight: (iteration.unmeasured.min(1 << 24), iteration.measured.clone()),
+            meeting,
+        })
+    }
+
+    /// The loop's blocks from `first` up to its latch, if they are few and simple.
+    fn tail(&self, id: LoopId, first: BlockId) -> Option<Vec<BlockId>> {
+        let (original, looped) = (self.values.function, &self.loops[id]);
+        let is_within = |&block: &BlockId| block != looped.header && self.loops.contains(id, block);
+        let tail = reachable([first], |block| original[block].end.successors().filter(is_within));
+        let is_simple = |&block: &BlockId| {
+            self.loops.innermost(block) == Some(id) && self.meetings_in(block).next().is_none()
+        };
+        (tail.iter().all(is_simple) && self.size(&tail) <= LARGEST_TAIL).then_some(tail)
+    }
+
+    /// What a counted loop needs to run strips without its exit test, in turns of so many iterations.
+    fn guard(&mut self, id: LoopId, version: &Version, turn: u64, iteration: u64) -> Option<Guard> {
+        let (counter, trips) = self.remaining_trips(id)?;
+        let (values, registers) = (&mut self.values, &mut self.function.registers);
+        let least = trips.least?;
+        // A loop that is not short then has trips for a whole turn.
+        let for_a_turn = if least == trips.most { turn - 1 } else { 2 * turn };
+        let limit = values.constant((short_run() / iteration).max(for_a_turn), values.bits(least));
+        let is_short = values.compare(trips.most, Relation::Le, limit);
+        let mut expression = Expression::at(Point::start(self.loops[id].header));
+        let is_short = expression.compute(values, registers, is_short)?.as_reg()?;
+        let code = std::mem::take(&mut expression.code);
+        let trips = expression.compute(values, registers, least)?.as_reg()?;
+        // Lanes with many trips and lanes with few would take turns, in every run of an inner loop.
+        let differs = (code.iter().flat_map(Instruction::registers)).any(|reg| self.sources.differs_by_lane(reg));
+        (self.loops[id].parent.is_none() || !differs).then_some(Guard {
+            code,
+            is_short,
+            long_code: expression.code,
+            trips,
+            test: (version.of(counter.test.0), version.of(counter.test.1)),
+        })
+    }
+}
