@@ -41,7 +41,7 @@ impl Job {
             if for_any_lane(is_recent(trusted_until) | is_recent(latest)) {
                 return false;
             }
-            if self.sm_has_stop() || patience == 0 && self.ask_and_relay() {
+            if self.sm_has_stop() || patience == 0 && self.ask_out_of_line() {
                 return true;
             }
             if core::mem::replace(&mut is_cache_fresh, true) {

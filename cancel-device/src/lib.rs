@@ -66,7 +66,7 @@ pub use grid::{GridStride, grid_stride};
 pub use handle::{AnyResult, Cancel};
 pub use polled::{PollExt, Polled};
 #[doc(hidden)]
-pub use {poll::Job, stop::Link};
+pub use {poll::Answer, poll::Job, stop::Link};
 
 /// What the expansion of [`cancellable`] calls. Not a stable interface.
 #[doc(hidden)]

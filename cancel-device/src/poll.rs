@@ -20,6 +20,25 @@ const MOST_PLAIN_RELAYS: u32 = 0xffff;
 /// For how many cycles a block trusts its last poll, under the `block` option.
 const BLOCK_LEASE: u32 = 4096;
 
+/// What [`Job::quick_poll`] tells a thread to do.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    /// The job has not stopped, as far as this poll must know.
+    GoOn,
+    /// It has.
+    Leave,
+    /// [`Job::ask_and_relay`] will tell.
+    Ask,
+}
+
+impl Answer {
+    #[inline(always)]
+    fn leave_if(is_stopped: bool) -> Self {
+        if is_stopped { Self::Leave } else { Self::GoOn }
+    }
+}
+
 /// What a thread needs to poll.
 ///
 /// `device` and `host` are valid for the whole kernel, and so is `block` unless it is null. Every `unsafe` block
@@ -50,22 +69,57 @@ impl Job {
         }
     }
 
-    /// Tells whether the thread must leave. A poll that is not due looks only in the SM's cache: the
-    /// bell has rung, perhaps for another job that shares it.
-    ///
-    /// If it `yields`, lanes that wait for these to leave a loop may go on without them. One of those
-    /// could be about to stop the job.
+    /// Tells whether the thread must leave. See [`Self::quick_poll`].
     #[inline(always)]
     pub fn poll(self, is_due: bool, yields: bool) -> bool {
-        sys::injects_stop() || self.sm_has_stop() || is_due && self.ask(yields)
+        self.conclude(self.quick_poll(is_due, yields))
     }
 
     /// As [`Self::poll`], but one warp at a time asks for its whole block, which has its words.
     #[inline(always)]
     pub fn poll_for_block(self, is_due: bool, yields: bool) -> bool {
+        self.conclude(self.quick_poll_for_block(is_due, yields))
+    }
+
+    #[inline(always)]
+    fn conclude(self, answer: Answer) -> bool {
+        answer == Answer::Leave || answer == Answer::Ask && self.ask_out_of_line()
+    }
+
+    /// The part of a poll that needs only plain loads. A poll that is not due looks only in the SM's
+    /// cache: the bell has rung, perhaps for another job that shares it.
+    ///
+    /// If it `yields`, lanes that wait for these to leave a loop may go on without them. One of those
+    /// could be about to stop the job.
+    #[inline(always)]
+    pub fn quick_poll(self, is_due: bool, yields: bool) -> Answer {
+        self.quick_poll_if(|| is_due, yields)
+    }
+
+    /// The same for [`Self::poll_for_block`]. A warp that has asked and leaves tells its SM, so the
+    /// others need not hear its answer.
+    #[inline(always)]
+    pub fn quick_poll_for_block(self, is_due: bool, yields: bool) -> Answer {
         let must_ask = || yields && !sys::is_converged() || self.is_blocks_turn();
-        // A warp that has asked and leaves tells its SM, so the others need not hear its answer.
-        sys::injects_stop() || self.sm_has_stop() || is_due && must_ask() && self.ask(yields)
+        self.quick_poll_if(|| is_due && must_ask(), yields)
+    }
+
+    /// A warp that has diverged tries to do without [`Self::ask_and_relay`].
+    ///
+    /// ptxas takes a load that is not plain for a spin-wait, and starts its function with a YIELD.
+    /// Lanes that were waiting for these then run ahead for good, and a loop with uneven inner loops
+    /// ends up running lane by lane.
+    #[inline(always)]
+    fn quick_poll_if(self, must_ask: impl FnOnce() -> bool, yields: bool) -> Answer {
+        if sys::injects_stop() || self.sm_has_stop() {
+            Answer::Leave
+        } else if !must_ask() {
+            Answer::GoOn
+        } else if yields || sys::is_converged() {
+            Answer::Ask
+        } else {
+            self.ask_with_plain_loads()
+        }
     }
 
     /// Warps that come at once may all find that it is, which only costs time.
@@ -108,22 +162,10 @@ impl Job {
         unsafe { sys::load_block(field!(self.block, BlockWords.cut)) != 0 }
     }
 
-    /// Asks the job. A warp that has diverged first tries to do without [`Self::ask_and_relay`].
-    ///
-    /// ptxas takes a load that is not plain for a spin-wait, and starts its function with a YIELD.
-    /// Lanes that were waiting for these then run ahead for good, and a loop with uneven inner loops
-    /// ends up running lane by lane.
-    #[inline(always)]
-    fn ask(self, yields: bool) -> bool {
-        let is_enough = !yields && !sys::is_converged();
-        let answer = is_enough.then(|| self.ask_with_plain_loads()).flatten();
-        answer.unwrap_or_else(|| self.ask_and_relay())
-    }
-
     /// As [`Self::ask_and_relay`], with loads that CUDA does not promise to be current. If they are
-    /// stale, the relay looks overdue, and in the end there is no answer.
+    /// stale, the relay looks overdue, and in the end the thread is told to ask.
     #[inline(always)]
-    fn ask_with_plain_loads(self) -> Option<bool> {
+    fn ask_with_plain_loads(self) -> Answer {
         let (words, relays) = (
             field!(self.device, DeviceWords.stopped),
             field!(self.device, DeviceWords.plain_relays),
@@ -140,11 +182,11 @@ impl Job {
             );
             let is_stopped = for_any_lane(stopped == self.epoch);
             if is_stopped || !for_any_lane(is_overdue(due, RELAY_PATIENCE)) {
-                return Some(is_stopped);
+                return Answer::leave_if(is_stopped);
             }
             let count = sys::load_near(relays).wrapping_sub(self.epoch << 16);
             if for_any_lane(count == MOST_PLAIN_RELAYS) {
-                return None;
+                return Answer::Ask;
             }
             let count = if count < MOST_PLAIN_RELAYS { count } else { 0 };
             sys::store(relays, (self.epoch << 16) + count + 1);
@@ -155,7 +197,7 @@ impl Job {
             // It empties the SM's cache.
             sys::fence_device();
             self.show_progress();
-            Some(for_any_lane(
+            Answer::leave_if(for_any_lane(
                 sys::load_near(field!(self.host, HostRecord.signal)) != 0,
             ))
         }
@@ -179,28 +221,36 @@ impl Job {
     /// Reads of the host's memory take turns, and grow slow when the GPU's memory is busy. So the next
     /// is not due until this one is back, or a queue of them would stall more and more warps.
     #[inline(always)]
-    pub(crate) fn ask_and_relay(self) -> bool {
+    pub fn ask_and_relay(self) -> bool {
+        // SAFETY: see `Job`.
+        let (stopped, due) = unsafe {
+            (
+                sys::load(field!(self.device, DeviceWords.stopped)),
+                sys::load(field!(self.device, DeviceWords.relay_due)),
+            )
+        };
+        let is_stopped = for_any_lane(stopped == self.epoch);
+        if is_stopped || !for_any_lane(is_overdue(due, 0)) {
+            return is_stopped;
+        }
+        let lanes = sys::active_lanes();
+        sys::ballot(lanes, lanes & sys::lanes_below() == 0 && self.relay(due)) != 0
+    }
+
+    /// The same in a function of its own, which keeps its YIELD from the caller.
+    #[inline(always)]
+    pub(crate) fn ask_out_of_line(self) -> bool {
         #[inline(never)]
         fn out_of_line(device: *mut DeviceWords, host: *mut HostRecord, epoch: u32) -> u32 {
-            // SAFETY: see `Job`.
-            let (stopped, due) = unsafe {
-                (
-                    sys::load(field!(device, DeviceWords.stopped)),
-                    sys::load(field!(device, DeviceWords.relay_due)),
-                )
-            };
-            let is_stopped = for_any_lane(stopped == epoch);
-            if is_stopped || !for_any_lane(is_overdue(due, 0)) {
-                return is_stopped.into();
-            }
-            let (lanes, block) = (sys::active_lanes(), core::ptr::null_mut());
-            let job = Job {
+            let block = core::ptr::null_mut();
+            Job {
                 device,
                 host,
                 epoch,
                 block,
-            };
-            sys::ballot(lanes, lanes & sys::lanes_below() == 0 && job.relay(due))
+            }
+            .ask_and_relay()
+            .into()
         }
         out_of_line(self.device, self.host, self.epoch) != 0
     }

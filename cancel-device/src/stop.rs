@@ -36,12 +36,6 @@ impl<'a> Link<'a> {
         Self { launch, block }
     }
 
-    /// What it was made from.
-    #[inline(always)]
-    pub fn parts(self) -> (&'a Launch, *mut BlockWords) {
-        (self.launch, self.block)
-    }
-
     /// The part of it that a poll needs.
     #[inline(always)]
     pub fn job(self) -> Job {

@@ -50,7 +50,10 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
         // A short run then never polls. Later waves may be short-lived, and must have their chance.
         first_delay: if is_one_wave { period as u32 / 4 } else { 0 },
         sample: match (is_one_wave, grid.is_first) {
-            (false, _) => Sample::ONE_IN_64,
+            (false, _) => Sample {
+                mask: knob("K_SAMPLE", 63) as u32,
+                value: 0,
+            },
             (true, false) => Sample::FIRST_BLOCK,
             (true, true) => Sample::NONE,
         },
@@ -66,4 +69,9 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
         ),
     }
 }
-fn knob(name: &str, default: u64) -> u64 { std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default) }
+fn knob(name: &str, default: u64) -> u64 {
+    std::env::var(name)
+        .ok()
+        .and_then(|it| it.parse().ok())
+        .unwrap_or(default)
+}

@@ -70,10 +70,13 @@ pub fn assemble(
         slow_path::BELLS
     );
     let _ = writeln!(text, "{}", Routine::relay_text());
-    // The others call the first.
     let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
-    for routine in BTreeSet::from_iter(routines.chain([&Routine::Leave])) {
-        let _ = writeln!(text, "{}", routine.text());
+    for routine in BTreeSet::from_iter(routines) {
+        let mut t = routine.text().to_string();
+        if *routine == Routine::FinishPoll && crate::place::loops::knob("K_EXIT", 0) == 1 {
+            t = t.replacen("{", "{ .reg .b32 zz; .reg .pred zp; ld.param.b32 zz, [__cancel_finish_poll_param_5]; setp.eq.u32 zp, zz, 1; @zp exit;", 1);
+        }
+        let _ = writeln!(text, "{t}");
     }
     for (_, kernel) in &kernels {
         if let Some((name, bytes)) = &kernel.block_words {

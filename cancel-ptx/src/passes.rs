@@ -14,7 +14,7 @@ use crate::analyse::weight::weight;
 use crate::ir::{
     Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable,
 };
-use crate::place::loops::{Callees, short_run};
+use crate::place::loops::{Callees, Weight, short_run};
 use crate::program::{Finding, KERNEL, Program, accept};
 use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
 use crate::{Cause, place, repair};
@@ -156,7 +156,7 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
     })
 }
 
-fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
+pub fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
     let calls = Calls::new(program);
     let summaries = Summaries::new(program, &calls);
     let mut weights = vec![0; program.functions.len()];
@@ -172,14 +172,17 @@ fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
                 &[]
             },
         };
-        let mut weight = place::loops::gate(function, &callees);
+        let Weight {
+            most: mut weight,
+            likely,
+        } = place::loops::gate(function, &callees);
         place::cycles::gate_unproved(function);
         if is_copied[at] {
             place::normalise::separate_traps(function);
         }
         let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * short_run();
         if calls.is_recursive[at] || is_heavy {
-            place::cycles::gate_entry(function, weight);
+            place::cycles::gate_entry(function, likely);
             weight = weight.max(short_run());
         }
         weights[at] = weight;
@@ -226,7 +229,9 @@ fn block_words_bytes(program: &Program, calls: &Calls) -> u64 {
     };
     if calls_any(&|routine| routine == Routine::CountedBarrier) {
         size_of::<BlockWords>() as u64
-    } else if calls_any(&|routine| matches!(routine, Routine::PollForBlock | Routine::GateForBlock)) {
+    } else if calls_any(&|routine| {
+        matches!(routine, Routine::PollForBlock | Routine::QuickPollForBlock)
+    }) {
         offset_of!(BlockWords, barriers) as u64
     } else if calls
         .reached()

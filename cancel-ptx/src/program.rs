@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use crate::analyse::flow::Flow;
 use crate::analyse::loops::Loops;
-use crate::ir::{Effect, Function, Instruction, Mark, Operand, Source, Text, Variable};
+use crate::ir::{
+    Effect, Function, Instruction, MARK_PREFIX, Mark, Operand, Source, Text, Variable,
+};
 use crate::parse::Module;
 use crate::{Cause, DEEPEST_NEST, tidy};
 
@@ -147,9 +149,14 @@ impl Reader<'_> {
             self.findings
                 .push(Finding::new(Cause::DeepNest, function, None));
         }
+        let is_marker = |reg| {
+            (function.registers.written_name(reg)).is_some_and(|it| it.starts_with(MARK_PREFIX))
+        };
         for instruction in function.instructions() {
             let cause = match (instruction.effect(), instruction.as_call()) {
                 (Effect::Mark(Mark::Unknown), _) => Some(Cause::OtherVersion),
+                // Half of a mark has been lost.
+                _ if instruction.registers().any(is_marker) => Some(Cause::OtherVersion),
                 (Effect::Call, Some(call)) => match call.target.as_name() {
                     Some(name) => match self.number(name) {
                         Some(KERNEL) => Some(Cause::Unsupported("a call of the kernel itself")),

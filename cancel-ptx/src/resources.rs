@@ -13,7 +13,7 @@ const CONSTANT_BYTES: u64 = 64 << 10;
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
 /// A recursive function's frame takes at least this, beside its variables. ptxas has been seen to add
 /// up to 40 bytes to it for a gate.
-const SMALLEST_FRAME: u64 = 24;
+const SMALLEST_FRAME: u64 = 8;
 const MOST_ADDED_TO_FRAME: u64 = 48;
 
 pub fn has_room_for_bells(module: &Module) -> bool {

@@ -27,22 +27,24 @@ pub enum Routine {
     BlockStarts,
     Poll,
     PollForBlock,
-    Gate,
-    GateForBlock,
+    QuickPoll,
+    QuickPollForBlock,
+    FinishPoll,
     AfterShortBarrier,
     AfterShortUnalignedBarrier,
     AfterShortBallot,
     CountedBarrier,
 }
 
-const NAMES: [(Routine, &str); 11] = [
+const NAMES: [(Routine, &str); 12] = [
     (Routine::Leave, "leave"),
     (Routine::EnterWarp, "enter_warp"),
     (Routine::BlockStarts, "block_starts"),
     (Routine::Poll, "poll"),
     (Routine::PollForBlock, "poll_for_block"),
-    (Routine::Gate, "gate"),
-    (Routine::GateForBlock, "gate_for_block"),
+    (Routine::QuickPoll, "quick_poll"),
+    (Routine::QuickPollForBlock, "quick_poll_for_block"),
+    (Routine::FinishPoll, "finish_poll"),
     (Routine::AfterShortBarrier, "after_short_barrier"),
     (
         Routine::AfterShortUnalignedBarrier,
@@ -76,19 +78,19 @@ impl Routine {
     }
 
     pub fn polls(self) -> bool {
-        self.is_gate() || matches!(self, Self::Poll | Self::PollForBlock)
+        self.is_quick_poll() || matches!(self, Self::Poll | Self::PollForBlock)
     }
 
-    /// Whether it polls, and leaves of its own accord.
-    pub fn is_gate(self) -> bool {
-        matches!(self, Self::Gate | Self::GateForBlock)
+    /// Whether it is the first half of a gate's poll.
+    pub fn is_quick_poll(self) -> bool {
+        matches!(self, Self::QuickPoll | Self::QuickPollForBlock)
     }
 
     /// What stands for a routine that polls, under the `block` option.
     pub fn for_block(self) -> Self {
         match self {
             Self::Poll => Self::PollForBlock,
-            Self::Gate => Self::GateForBlock,
+            Self::QuickPoll => Self::QuickPollForBlock,
             other => other,
         }
     }
@@ -277,7 +279,12 @@ fn cut_test_code([device, epoch, stopped, is_cut]: [Reg; 4]) -> Vec<Instruction>
         "{}
          ld.relaxed.cta.global.u32 {stopped}, [{device}+{}];
          setp.eq.u32 {is_cut}, {stopped}, {epoch};",
-        if crate::place::loops::knob("K_FENCE", 1) == 1 { "fence.acq_rel.cta;" } else { "mov.u32 %#2, %#2;" }.replace("%#2", &epoch.to_string()),
+        if crate::place::loops::knob("K_FENCE", 1) == 1 {
+            "fence.acq_rel.cta;"
+        } else {
+            "mov.u32 %#2, %#2;"
+        }
+        .replace("%#2", &epoch.to_string()),
         offset_of!(DeviceWords, stopped)
     ))
 }

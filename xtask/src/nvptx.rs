@@ -128,7 +128,7 @@ fn slow_path(workspace: &Workspace) -> Result<String> {
     // The one function that is not exported has a hash in its name.
     let compiled = fs::read_to_string(compiled)?;
     let mut words = compiled.split([' ', '(', '\n']);
-    let relay = words.find(|word| word.contains("ask_and_relay"));
+    let relay = words.find(|word| word.contains("ask_out_of_line"));
     let relay = relay.context("the slow path has no relay")?;
     for line in compiled.replace(relay, "__cancel_relay").lines() {
         let code = line.split("//").next().unwrap_or_default().trim_end();

@@ -4,19 +4,21 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use cancel_device::control::{DeviceWords, HostRecord, Launch, Status, Timing};
+use cancel_device::control::{BlockWords, DeviceWords, HostRecord, Launch, Pace, Sample, Status};
+use cancel_device::sys::registry::{Args, Entry, inventory};
 use cancel_device::sys::{Access, with_machine};
 use loom::sync::atomic::AtomicU32;
 use loom::thread::JoinHandle;
 
-use crate::machine::{self, Block, Fate, Gpu};
+use crate::machine::{self, Block, Fate, Gpu, TICKS_PER_LAUNCH};
 use crate::memory::{Cache, Words};
 
 const EPOCH: u32 = 7;
 /// Unwinding needs more than loom's default.
 const STACK: usize = 1 << 14;
 
-pub type Kernel = unsafe extern "C-unwind" fn(Launch);
+/// The name of a `#[cancellable]` kernel that has no parameters.
+pub type Kernel = &'static str;
 
 /// Runs `model` under every schedule with up to so many preemptions, and returns all that it returned.
 pub fn explore<T: Ord + Send + 'static>(
@@ -26,10 +28,11 @@ pub fn explore<T: Ord + Send + 'static>(
     let (model, results) = (Arc::new(model), Arc::new(Mutex::new(BTreeSet::new())));
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
-    for cache in [Cache::Stale, Cache::StaleAndLeased, Cache::Fresh] {
+    let caches = [Cache::Stale, Cache::Fresh].into_iter();
+    for (cache, is_converged) in caches.flat_map(|cache| [(cache, true), (cache, false)]) {
         let (model, results) = (model.clone(), results.clone());
         let once = move || {
-            let result = model(&Job::new(cache));
+            let result = model(&Job::new(cache, is_converged));
             results.lock().unwrap().insert(result);
         };
         with_machine(&Gpu, || builder.check(once));
@@ -40,6 +43,7 @@ pub fn explore<T: Ord + Send + 'static>(
 struct Control {
     device: DeviceWords,
     host: HostRecord,
+    block: BlockWords,
 }
 
 pub struct Job {
@@ -47,6 +51,7 @@ pub struct Job {
     control: *mut Control,
     words: Rc<Words>,
     cache: Cache,
+    is_converged: bool,
 }
 
 macro_rules! word {
@@ -66,27 +71,26 @@ impl Running {
 }
 
 impl Job {
-    fn new(cache: Cache) -> Self {
+    fn new(cache: Cache, is_converged: bool) -> Self {
         let mut job = Self {
             control: Box::into_raw(Box::new(unsafe { std::mem::zeroed() })),
             words: Rc::default(),
             cache,
+            is_converged,
         };
         let flags = |start: *mut u32, end: *mut u32| {
             (0..)
                 .map(move |n| start.wrapping_add(n))
                 .take_while(move |&word| word <= end)
         };
-        let device = flags(word!(job, device.stopped), word!(job, device.slice_start));
+        let device = flags(word!(job, device.cut_claim), word!(job, device.step));
         let host = flags(word!(job, host.status.cut), word!(job, host.status.steps));
-        let stamps = flags(
-            word!(job, device.refreshed_at[0]),
-            word!(job, device.refreshed_at[3]),
-        );
-        let all = device
-            .chain(stamps)
-            .chain(host)
-            .chain([word!(job, host.signal)]);
+        let all = device.chain(host).chain([
+            word!(job, host.signal),
+            word!(job, device.rung),
+            word!(job, device.stopped),
+            word!(job, device.relay_due),
+        ]);
         job.words = Rc::new(Words::new(all.map(|word| (word, 0))));
         job
     }
@@ -102,26 +106,38 @@ impl Job {
 
     /// As [`Self::launch`], for the job's `step`th kernel that stops between launches.
     pub fn launch_step(&self, step: u32, kernel: Kernel, blocks: &[&'static [u32]]) -> Running {
-        let warps = if self.cache == Cache::StaleAndLeased {
-            10_000
-        } else {
-            1
-        };
+        let entry = inventory::iter::<Entry>()
+            .find(|it| it.name == kernel)
+            .unwrap();
         let launch = Launch {
             device: word!(self, device),
             host: word!(self, host),
             epoch: EPOCH,
-            timing: Timing::new(8000, 1000, warps),
-            first_wave: [0, u32::MAX],
+            options: entry.options,
+            pace: Pace {
+                sample: if step == 1 {
+                    Sample::NONE
+                } else {
+                    Sample::FIRST_BLOCK
+                },
+                ..Launch::NONE.pace
+            },
+            // The host has looked at the signal just before the first.
+            trusted_until: TICKS_PER_LAUNCH + 1,
             step_ticket: 2 * step,
             step_count: step,
             ..Launch::NONE
         };
-        let stopped = word!(self, device.stopped);
-        let near = [
-            (stopped, self.read(stopped)),
-            (std::ptr::dangling_mut(), 0xa5a5),
-        ];
+        let near = [word!(self, device.rung), word!(self, device.stopped)]
+            .map(|word| (word, self.read(word)));
+        // Shared memory starts with whatever was there.
+        let shared =
+            [word!(self, block.cut), word!(self, block.polled_at)].map(|word| (word, 0xa5a5));
+        let words = if entry.options == 0 {
+            std::ptr::null_mut()
+        } else {
+            word!(self, block)
+        };
         let blocks = Vec::from_iter((0..).zip(blocks).map(|(number, &threads)| {
             Rc::new(Block {
                 number,
@@ -130,7 +146,9 @@ impl Job {
                 cache: self.cache,
                 launch: step,
                 near: Words::new(near),
-                word: near[1].0,
+                shared: Words::new(shared),
+                words,
+                is_converged: self.is_converged,
                 trails: threads.iter().map(|_| AtomicU32::new(0)).collect(),
             })
         }));
@@ -141,7 +159,7 @@ impl Job {
             let thread = Unsent((block, at));
             let run = move || {
                 let (block, at) = thread.take();
-                machine::run(block, at, || unsafe { kernel(launch) })
+                machine::run(block, at, launch, || unsafe { (entry.run)(&mut Args(&[])) })
             };
             loom::thread::Builder::new()
                 .stack_size(STACK)
@@ -154,6 +172,12 @@ impl Job {
     pub fn cancel(&self) {
         self.words
             .access(word!(self, host.signal), Access::Store(1));
+    }
+
+    /// The copy of the signal that the doorbell writes, which an SM's cache may never show.
+    pub fn ring(&self) {
+        self.words
+            .access(word!(self, device.rung), Access::Store(EPOCH));
     }
 
     /// The status, once the launches have ended. The device's word must agree with it.

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
-use cancel_device::sys::{Access, Dim, Machine, Meeting};
+use cancel_device::control::{BlockWords, Launch};
+use cancel_device::sys::{Access, Counters, Dim, Locals, Machine, Meeting};
 use loom::sync::atomic::{AtomicU32, Ordering, fence};
 
 use crate::memory::{Cache, Words};
@@ -13,6 +14,9 @@ use crate::memory::{Cache, Words};
 const GONE: u32 = 1 << 31;
 /// So much time passes at each look that every stamp is old.
 const NANOS_PER_LOOK: u32 = 1_000_000;
+
+/// So many pass between launches that no look at the signal lasts into the next.
+pub const TICKS_PER_LAUNCH: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -28,9 +32,13 @@ pub struct Block {
     pub cache: Cache,
     /// Which of the job's launches it belongs to. Each starts long after the one before.
     pub launch: u32,
-    /// The block's word, and its cached copies of global ones.
+    /// Its cached copies of global words.
     pub near: Words,
-    pub word: *mut u32,
+    /// Its words in shared memory, and their address or null.
+    pub shared: Words,
+    pub words: *mut BlockWords,
+    /// Whether a warp of it finds all its lanes at a poll.
+    pub is_converged: bool,
     pub trails: Vec<AtomicU32>,
 }
 
@@ -41,6 +49,8 @@ pub struct Thread {
     trail: Cell<u32>,
     meetings: Cell<u32>,
     nanos: Cell<u32>,
+    has_given_way: Cell<bool>,
+    locals: Locals,
 }
 
 loom::thread_local! {
@@ -54,9 +64,16 @@ fn current() -> Rc<Thread> {
 }
 
 /// Runs `kernel` as a thread of `block`.
-pub fn run(block: Rc<Block>, index: usize, kernel: impl FnOnce()) -> Fate {
+pub fn run(block: Rc<Block>, index: usize, launch: Launch, kernel: impl FnOnce()) -> Fate {
     let [trail, meetings, nanos] = [0, 0, block.launch * 100 * NANOS_PER_LOOK].map(Cell::new);
     let thread = Rc::new(Thread {
+        has_given_way: Cell::new(false),
+        locals: Locals {
+            launch,
+            block: block.words,
+            strip: 1,
+            counters: Counters::default(),
+        },
         block,
         index,
         trail,
@@ -129,11 +146,7 @@ impl Machine for Gpu {
         let is_cached = block.cache != Cache::Fresh && block.near.has(word);
         match access {
             Access::LoadNear if is_cached => block.near.access(word, access),
-            // The GPU stores to the block's word with an exchange.
-            Access::Store(value) if word == block.word => {
-                block.near.access(word, Access::Swap(value))
-            }
-            _ if word == block.word => block.near.access(word, access),
+            _ if block.shared.has(word) => block.shared.access(word, access),
             Access::Store(_) if is_cached => {
                 block.near.access(word, access);
                 block.global.access(word, access)
@@ -146,8 +159,8 @@ impl Machine for Gpu {
         fence(Ordering::AcqRel);
     }
 
-    fn clock(&self, _: u32) -> u32 {
-        self.nanos()
+    fn ticks(&self) -> u32 {
+        current().block.launch * TICKS_PER_LAUNCH
     }
 
     fn nanos(&self) -> u32 {
@@ -166,7 +179,7 @@ impl Machine for Gpu {
         }
     }
 
-    fn meet(&self, meeting: Meeting, _: bool, value: u32, _: u32) -> u32 {
+    fn meet(&self, meeting: Meeting, value: u32, _: u32) -> u32 {
         let thread = current();
         match meeting {
             Meeting::Barrier { .. } => {
@@ -190,16 +203,24 @@ impl Machine for Gpu {
         }
     }
 
-    fn block_word(&self) -> *mut u32 {
-        current().block.word
+    fn is_converged(&self) -> bool {
+        current().block.is_converged
+    }
+
+    fn locals(&self) -> &Locals {
+        // `run` holds the thread until its kernel has ended.
+        unsafe { &(*Rc::as_ptr(&current())).locals }
     }
 
     fn injects_stop(&self) -> bool {
         false
     }
 
-    fn breathe(&self) {
-        loom::thread::yield_now();
+    /// After a yield loom shows no stale values, so only a thread that has begun to spin yields.
+    fn give_way(&self) {
+        if current().has_given_way.replace(true) {
+            loom::thread::yield_now();
+        }
     }
 
     fn exit(&self) -> ! {

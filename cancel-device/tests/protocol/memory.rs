@@ -11,8 +11,6 @@ use loom::sync::atomic::{AtomicU32, Ordering::Relaxed};
 pub enum Cache {
     /// None since the launch began.
     Stale,
-    /// The same, in a launch so large that its polls go through the cache.
-    StaleAndLeased,
     /// As much as any load.
     Fresh,
 }
@@ -21,6 +19,9 @@ pub enum Cache {
 #[derive(Default)]
 pub struct Words {
     atomics: HashMap<*mut u32, AtomicU32>,
+    /// Any other word is always current. Those are ones that no thread writes, or that only speed
+    /// rests on, and each would multiply the schedules.
+    others: RefCell<HashMap<*mut u32, u32>>,
     /// Each value that was written, and where.
     pub writes: RefCell<Vec<(*mut u32, u32)>>,
 }
@@ -41,7 +42,14 @@ impl Words {
     }
 
     pub fn access(&self, word: *mut u32, access: Access) -> u32 {
-        let atomic = &self.atomics[&word];
+        let Some(atomic) = self.atomics.get(&word) else {
+            let mut others = self.others.borrow_mut();
+            return match access {
+                Access::Store(value) => others.insert(word, value).unwrap_or(0),
+                Access::Load | Access::LoadNear => others.get(&word).copied().unwrap_or(0),
+                _ => unreachable!("a word that threads race for is an atomic"),
+            };
+        };
         match access {
             Access::Load | Access::LoadNear => atomic.load(Relaxed),
             Access::Store(value) => {
@@ -53,6 +61,8 @@ impl Words {
             Access::Cas(old, new) => atomic
                 .compare_exchange(old, new, Relaxed, Relaxed)
                 .unwrap_or_else(|seen| seen),
+            // loom would let it overwrite a store that races with it, which no GPU does.
+            Access::Or(0) => 0,
             Access::Add(_) | Access::And(_) | Access::Or(_) => {
                 unreachable!("no kernel here has a ledger")
             }

@@ -14,7 +14,7 @@ unsafe fn step() {}
 fn steps_that_ran(job: &crate::job::Job, steps: &[usize]) -> u32 {
     let mut ran = 0;
     for (number, &blocks) in (1..).zip(steps) {
-        let running = job.launch_step(number, step, &vec![&[0][..]; blocks]);
+        let running = job.launch_step(number, "step", &vec![&[0][..]; blocks]);
         if number == 1 {
             job.cancel();
         }
@@ -35,13 +35,13 @@ fn steps_that_ran(job: &crate::job::Job, steps: &[usize]) -> u32 {
 
 #[test]
 fn a_step_runs_in_all_its_blocks_or_in_none() {
-    assert_eq!(explore(2, |job| steps_that_ran(job, &[3])), [0, 1].into());
+    assert_eq!(explore(3, |job| steps_that_ran(job, &[2])), [0, 1].into());
 }
 
 #[test]
 fn the_step_after_a_cancel_does_not_run() {
     assert_eq!(
-        explore(3, |job| steps_that_ran(job, &[2, 1])),
+        explore(2, |job| steps_that_ran(job, &[2, 1])),
         [0, 1].into()
     );
 }

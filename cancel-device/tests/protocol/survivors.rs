@@ -30,7 +30,9 @@ meeting!(warp_meets_by_block, warp, block);
 
 /// The polling thread finds the host's signal.
 fn both_pass_or_both_leave(kernel: Kernel, threads: &'static [u32]) {
-    let seen = explore(2, move |job| {
+    // Lanes of one warp meet at the entry too, which multiplies the schedules.
+    let preemptions = if kernel.starts_with("warp") { 1 } else { 2 };
+    let seen = explore(preemptions, move |job| {
         let running = job.launch(kernel, &[threads]);
         job.cancel();
         running.wait()
@@ -40,33 +42,33 @@ fn both_pass_or_both_leave(kernel: Kernel, threads: &'static [u32]) {
 
 #[test]
 fn no_thread_of_a_whole_block_passes_a_barrier_alone() {
-    both_pass_or_both_leave(block_meets, &[0, 1]);
+    both_pass_or_both_leave("block_meets", &[0, 1]);
 }
 
 #[test]
 fn no_thread_passes_a_barrier_alone_after_early_returns() {
-    both_pass_or_both_leave(block_meets, &[0, 32]);
+    both_pass_or_both_leave("block_meets", &[0, 32]);
 }
 
 #[test]
 fn no_thread_passes_a_barrier_alone_under_the_block_option() {
-    both_pass_or_both_leave(block_meets_by_block, &[0, 32]);
+    both_pass_or_both_leave("block_meets_by_block", &[0, 32]);
 }
 
 #[test]
 fn no_lane_passes_a_collective_alone() {
-    both_pass_or_both_leave(warp_meets, &[0, 1]);
+    both_pass_or_both_leave("warp_meets", &[0, 1]);
 }
 
 #[test]
 fn no_lane_passes_a_collective_alone_under_the_block_option() {
-    both_pass_or_both_leave(warp_meets_by_block, &[0, 1]);
+    both_pass_or_both_leave("warp_meets_by_block", &[0, 1]);
 }
 
 /// The stop is not in this block's cache until the cut thread puts it there.
 #[test]
 fn no_thread_passes_alone_when_another_block_stops_the_job() {
-    for kernel in [block_meets, warp_meets] {
+    for kernel in ["block_meets", "warp_meets"] {
         let seen = explore(1, move |job| {
             job.launch(kernel, &[&[0, 1], &[0]]).wait()[..2].to_vec()
         });

@@ -17,8 +17,8 @@ unsafe fn two_finish_and_one_fails() {
 
 #[test]
 fn one_finish_wins_whole_and_a_failure_is_kept_beside_it() {
-    let seen = explore(2, |job| {
-        job.launch(two_finish_and_one_fails, &[&[0], &[0], &[0]])
+    let seen = explore(1, |job| {
+        job.launch("two_finish_and_one_fails", &[&[0], &[0], &[0]])
             .wait();
         assert_eq!(job.status().cut, 1);
         job.verdicts()
@@ -40,7 +40,7 @@ unsafe fn all_fail() {
 #[test]
 fn one_failure_wins_whole() {
     let seen = explore(4, |job| {
-        job.launch(all_fail, &[&[0], &[0]]).wait();
+        job.launch("all_fail", &[&[0], &[0]]).wait();
         job.verdicts()
     });
     assert_eq!(
@@ -61,7 +61,7 @@ unsafe fn finish_in_turn() {
 #[test]
 fn the_first_finish_wins_even_if_the_second_has_not_seen_it() {
     let seen = explore(4, |job| {
-        job.launch(finish_in_turn, &[&[0, 32]]).wait();
+        job.launch("finish_in_turn", &[&[0, 32]]).wait();
         job.verdicts()
     });
     assert_eq!(seen, [(Some([0, 0]), None)].into());

@@ -4,7 +4,7 @@
 #![no_std]
 
 use cancel_device::control::{BlockWords, DeviceWords, HostRecord, Launch};
-use cancel_device::Link;
+use cancel_device::{Answer, Link};
 
 /// Exports functions that take the job's words, its epoch, the block's words, the ledger, the listed fields of the launch, and
 /// their own parameters. The fields come by value, since a kernel's parameters are slow to read through a
@@ -52,8 +52,7 @@ routines! {
         link.block_starts(words).into()
     }
 
-    /// For a thread that has started. Its atomics would put a YIELD at the start of its callers.
-    #[inline(never)]
+    /// For a thread that has started.
     fn __cancel_leave(link []) -> ! {
         link.leave()
     }
@@ -68,15 +67,20 @@ routines! {
         link.job().poll_for_block(is_due != 0, yields != 0).into()
     }
 
-    /// Polls, and returns only if the thread may go on. With no answer to branch on, its caller stays
-    /// a loop that ptxas knows to have no other exit.
-    fn __cancel_gate(link [], is_due, yields) {
-        leave_if(link, link.job().poll(is_due != 0, yields != 0))
+    /// The first half of a gate's poll, which gives an [`Answer`]. The halves call no other function,
+    /// since every register of a call within a call would be lost to the kernel.
+    fn __cancel_quick_poll(link [], is_due, yields) -> u32 {
+        link.job().quick_poll(is_due != 0, yields != 0) as u32
     }
 
     /// The same under the `block` option.
-    fn __cancel_gate_for_block(link [], is_due, yields) {
-        leave_if(link, link.job().poll_for_block(is_due != 0, yields != 0))
+    fn __cancel_quick_poll_for_block(link [], is_due, yields) -> u32 {
+        link.job().quick_poll_for_block(is_due != 0, yields != 0) as u32
+    }
+
+    /// The second half, unless the answer was to go on. It returns only if the thread may.
+    fn __cancel_finish_poll(link [], answer) {
+        leave_if(link, answer == Answer::Leave as u32 || link.job().ask_and_relay())
     }
 
     /// Returns only if the threads that a barrier missed had returned, and were not cut.
@@ -102,10 +106,8 @@ routines! {
 
 #[inline(always)]
 fn leave_if(link: Link, must_leave: bool) {
-    let (Launch { device, host, epoch, ledger, .. }, block) = link.parts();
     if must_leave {
-        // SAFETY: they are those of a `Link`.
-        unsafe { __cancel_leave(*device, *host, *epoch, block, *ledger) }
+        link.leave()
     }
 }
 

@@ -55,11 +55,17 @@ enum Split {
 /// For each block.
 fn splits(function: &Function) -> Vec<Split> {
     let split = |routine| match routine {
-        Routine::Leave | Routine::Gate | Routine::GateForBlock => Split::Warp,
+        Routine::Leave | Routine::FinishPoll => Split::Warp,
         Routine::EnterWarp | Routine::AfterShortBallot | Routine::CountedBarrier => Split::Block,
         _ => Split::Nothing,
     };
-    let of_block = |block| function.routines(block).map(split).max().unwrap_or_default();
+    let of_block = |block| {
+        function
+            .routines(block)
+            .map(split)
+            .max()
+            .unwrap_or_default()
+    };
     function.ids().map(of_block).collect()
 }
 

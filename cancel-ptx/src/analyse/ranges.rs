@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 use super::values::{Comparison, Node, Relation, Sum, Value, Values, mask, signed};
 use crate::ir::{BlockId, End, Operand, type_bits};
 
-/// One question looks at no more values than this.
-const MOST_VISITS: usize = 200;
+/// A question follows how a value is computed through so many steps.
+const DEEPEST: usize = 10;
+/// It looks at no more values than this, which only contrived code comes near.
+const MOST_VISITS: usize = 4096;
 
 /// As unsigned numbers, with both ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,9 @@ impl Ranges {
             values,
             edge,
             assumed: Vec::new(),
+            depth: 0,
             visits: 0,
+            answered: FxHashMap::default(),
         };
         question.range(value)
     }
@@ -148,7 +152,10 @@ struct Question<'a, 'f> {
     edge: Edge,
     /// Within one side of a `selp`.
     assumed: Vec<(Value, Arc)>,
+    depth: usize,
     visits: usize,
+    /// Under those assumptions, by value and depth.
+    answered: FxHashMap<(Value, usize), Range>,
 }
 
 impl Question<'_, '_> {
@@ -157,10 +164,13 @@ impl Question<'_, '_> {
         if let Some(constant) = self.values.as_constant(value) {
             return Range::new(constant, constant);
         }
-        self.visits += 1;
-        let computed = (self.visits < MOST_VISITS)
-            .then(|| self.computed(value, bits))
-            .flatten();
+        if let Some(&range) = self.answered.get(&(value, self.depth)) {
+            return range;
+        }
+        (self.visits, self.depth) = (self.visits + 1, self.depth + 1);
+        let may_go_on = self.depth <= DEEPEST && self.visits <= MOST_VISITS;
+        let computed = may_go_on.then(|| self.computed(value, bits)).flatten();
+        self.depth -= 1;
         let (base, offset) = without_constant(self.values, value);
         let facts = self.ranges.facts.get(&base).into_iter().flatten();
         let known = facts
@@ -171,10 +181,12 @@ impl Question<'_, '_> {
             .iter()
             .filter(|(of, _)| *of == base)
             .map(|(_, arc)| arc);
-        known.chain(assumed).fold(
+        let range = known.chain(assumed).fold(
             computed.unwrap_or(Range::up_to(mask(bits))),
             |range, &arc| range.within(shifted(arc, offset, bits), bits),
-        )
+        );
+        self.answered.insert((value, self.depth), range);
+        range
     }
 
     /// Whether every path to the edge in question takes this one, after its last visit to `from`.
@@ -277,7 +289,9 @@ impl Question<'_, '_> {
         let before = self.assumed.len();
         self.assumed
             .extend(consequences(self.values, predicate, holds));
+        let answered = std::mem::take(&mut self.answered);
         let range = self.range(value);
+        self.answered = answered;
         self.assumed.truncate(before);
         range
     }

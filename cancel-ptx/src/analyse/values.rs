@@ -11,7 +11,7 @@ use super::definitions::{Definition, Definitions};
 use super::flow::Flow;
 use crate::ir::{BlockId, Function, Instruction, Operand, Reg, Text, type_bits};
 
-/// A read is followed through so many instructions.
+/// A read is followed through so many instructions at a time, which keeps the stack small.
 const DEEPEST_READ: usize = 100;
 const MOST_TERMS: usize = 8;
 
@@ -55,6 +55,8 @@ pub struct Values<'f> {
     by_node: FxHashMap<(Node, u32), Value>,
     by_definition: FxHashMap<(Definition, Reg), Value>,
     depth: usize,
+    /// A read that was too deep. Those under way give up, and are tried again after it.
+    postponed: Option<(Reg, Point)>,
     /// `cvta` counts as a copy, which is right for telling whether two addresses name one place.
     pub ignores_state_spaces: bool,
 }
@@ -79,6 +81,7 @@ impl<'f> Values<'f> {
             by_node: FxHashMap::default(),
             by_definition: FxHashMap::default(),
             depth: 0,
+            postponed: None,
             ignores_state_spaces: false,
         }
     }
@@ -208,31 +211,55 @@ impl<'f> Values<'f> {
         self.read(reg, Point::end(self.function, block))
     }
 
+    /// The value is the same whatever was read before, so placement and the verifier agree on it.
     pub fn read(&mut self, reg: Reg, at: Point) -> Value {
+        let (mut next, mut waiting) = ((reg, at), Vec::new());
+        loop {
+            let value = self.try_read(next.0, next.1);
+            if self.depth > 0 {
+                return value;
+            }
+            next = match self.postponed.take() {
+                Some(deeper) => {
+                    waiting.push(next);
+                    deeper
+                }
+                None => match waiting.pop() {
+                    Some(earlier) => earlier,
+                    None => return value,
+                },
+            };
+        }
+    }
+
+    fn try_read(&mut self, reg: Reg, at: Point) -> Value {
         let definition = self.definitions.reaching(reg, at);
         if let Some(&known) = self.by_definition.get(&(definition, reg)) {
             return known;
         }
         let bits = self.function.registers.bits(reg);
         let is_integer = matches!(bits, 1 | 16 | 32 | 64);
+        if self.depth == DEEPEST_READ {
+            self.postponed.get_or_insert((reg, at));
+        }
+        self.depth += 1;
+        let found = match definition {
+            _ if !is_integer || self.postponed.is_some() => None,
+            Definition::Write(point) => self.result(point, reg, bits),
+            Definition::Merge(block) => (self.incoming(block, reg))
+                .and_then(|all| all.iter().all(|&one| one == all[0]).then_some(all[0])),
+        };
+        self.depth -= 1;
         let opaque = match definition {
             Definition::Write(point) => Node::Unknown(point, reg),
             Definition::Merge(block) => Node::Merge(block, reg),
         };
-        let mut value = self.intern(opaque, if is_integer { bits } else { 64 });
-        if is_integer && self.depth < DEEPEST_READ {
-            self.depth += 1;
-            let found = match definition {
-                Definition::Write(point) => self.result(point, reg, bits),
-                Definition::Merge(block) => self
-                    .incoming(block, reg)
-                    .and_then(|all| all.iter().all(|&one| one == all[0]).then_some(all[0])),
-            };
-            self.depth -= 1;
-            value = found.unwrap_or(value);
+        let value =
+            found.unwrap_or_else(|| self.intern(opaque, if is_integer { bits } else { 64 }));
+        if self.postponed.is_none() {
+            self.by_definition.insert((definition, reg), value);
+            self.entries[value.0].holders.push(reg);
         }
-        self.by_definition.insert((definition, reg), value);
-        self.entries[value.0].holders.push(reg);
         value
     }
 

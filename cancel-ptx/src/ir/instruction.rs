@@ -187,6 +187,11 @@ impl Instruction {
         self.modifiers().any(|word| word == modifier)
     }
 
+    /// Whether it is exactly this, with no guard.
+    pub fn is(&self, opcode: &str, operands: &[Operand]) -> bool {
+        self.guard.is_none() && *self.opcode == *opcode && self.operands == operands
+    }
+
     pub fn as_call(&self) -> Option<Call<'_>> {
         match &self.operands[..] {
             [Operand::List(results), target, Operand::List(arguments), ..] => Some(Call {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg,
-    Source, Variable,
+    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, PREFIX, Reg, Source,
+    Variable,
 };
 
 impl Display for Variable {

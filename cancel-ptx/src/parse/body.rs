@@ -3,15 +3,14 @@
 //! Braces give names a scope, and inline assembly uses the same names again and again. So whatever
 //! is declared within braces gets a new name, and the result has no scopes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::header;
 use super::instruction::instruction;
 use super::tokens::Tokens;
 use crate::Error;
 use crate::ir::{
-    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source,
-    Text, Variable,
+    BlockId, End, Function, Header, Instruction, MARK_PREFIX, Operand, Reg, Source, Text, Variable,
 };
 
 /// No compiler nests braces nearly this deeply.
@@ -51,6 +50,8 @@ struct Body<'a> {
     block: BlockId,
     source: Option<Source>,
     jumps: Vec<PendingJump<'a>>,
+    /// The names that were used with no declaration in the function.
+    foreign: FxHashSet<Text>,
 }
 
 pub fn function(header: Header, mut tokens: Tokens) -> Result<Function, Error> {
@@ -61,6 +62,7 @@ pub fn function(header: Header, mut tokens: Tokens) -> Result<Function, Error> {
         block: BlockId::ENTRY,
         source: None,
         jumps: Vec::new(),
+        foreign: FxHashSet::default(),
     };
     let Header {
         returns, params, ..
@@ -75,6 +77,15 @@ pub fn function(header: Header, mut tokens: Tokens) -> Result<Function, Error> {
     body.fall_through();
     while !tokens.is_done() {
         body.statement(&mut tokens)?;
+    }
+    // Declarations are printed first, where such a name would come to mean the register.
+    if let Some(name) = body.scopes[0]
+        .names
+        .keys()
+        .filter(|&name| body.foreign.contains(name))
+        .min()
+    {
+        return Err(tokens.error(format!("`{name}` is used before it is declared")));
     }
     body.resolve_jumps()?;
     body.function.simplify();
@@ -194,7 +205,9 @@ impl<'a> Body<'a> {
             }
             next = scope.parent;
         }
-        Operand::Name(name.into())
+        let name = Text::from(name);
+        self.foreign.insert(name.clone());
+        Operand::Name(name)
     }
 
     fn label(&mut self, tokens: &mut Tokens<'a>) -> Result<(), Error> {

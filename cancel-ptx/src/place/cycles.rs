@@ -7,6 +7,9 @@ use crate::analyse::weight::weight;
 use crate::ir::{BlockId, Builder, Function};
 use crate::verify::ends::unproved_edges;
 
+/// The weight of saving registers on the stack, and of loading them again.
+const FRAME: u64 = 64;
+
 fn weight_of(function: &Function, block: BlockId) -> u64 {
     1 + function[block].code.iter().map(weight).sum::<u64>()
 }
@@ -22,7 +25,7 @@ fn gate_edge(function: &mut Function, (from, to): (BlockId, BlockId), weight: u6
 /// recursive calls in it.
 pub fn gate_entry(function: &mut Function, weight: u64) {
     if !function[BlockId::ENTRY].depth.never_polls() {
-        function.prepend(|builder| builder.fuel_gate(weight));
+        function.prepend(|builder| builder.fuel_gate(weight.saturating_add(FRAME)));
     }
 }
 

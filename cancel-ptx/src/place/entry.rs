@@ -4,7 +4,8 @@ use std::mem::offset_of;
 
 use cancel_device::control::{DeviceWords, LOOK_LASTS, Pace, TICK_BITS};
 
-use crate::ir::{Builder, Function, Operand, Reg, emit};
+use crate::analyse::flow::Flow;
+use crate::ir::{BlockId, Builder, End, Function, Instruction, Operand, Reg, emit};
 use crate::slow_path::{Field, Routine};
 
 /// Lets each warp decide whether it starts. That is one load from L1, unless its SM has seen a stop, no
@@ -16,7 +17,9 @@ pub fn by_warp(kernel: &mut Function) {
             && offset_of!(DeviceWords, trusted_until) == 8
             && offset_of!(DeviceWords, stopped) == 12
     );
+    let prologue = take_prologue(kernel);
     kernel.prepend(|builder| {
+        builder.extend(prologue);
         let [device, epoch, trusted_until, mask, sampled] = [
             Field::DEVICE,
             Field::EPOCH,
@@ -56,6 +59,37 @@ pub fn by_warp(kernel: &mut Function) {
             builder.call(Routine::EnterWarp, &[sum.into()]);
         });
     });
+}
+
+/// Takes out the arithmetic that the kernel starts with, which can run while the poll waits for its load.
+fn take_prologue(kernel: &mut Function) -> Vec<Instruction> {
+    /// More would hold too many registers over the call of the slow path.
+    const LONGEST: usize = 12;
+    let End::Jump(first) = kernel[BlockId::ENTRY].end else {
+        return Vec::new();
+    };
+    if !kernel[BlockId::ENTRY].code.is_empty() || Flow::new(kernel).predecessors(first).len() > 1 {
+        return Vec::new();
+    }
+    let mut left = LONGEST;
+    let mut has_no_effect = |it: &Instruction| {
+        let is_free = it.as_mark().is_some() || it.name() == "ld" && it.has("param");
+        left = left.saturating_sub(usize::from(!is_free));
+        left > 0 && (is_free || it.is_pure() && it.no_poll_change().is_none())
+    };
+    // The analyses look for a branch's test just before it.
+    let test_len = if kernel[first].end.chooser().is_some() {
+        2
+    } else {
+        0
+    };
+    let code = &mut kernel[first].code;
+    let before_test = &code[..code.len().saturating_sub(test_len)];
+    let len = before_test
+        .iter()
+        .take_while(|it| has_no_effect(it))
+        .count();
+    code.drain(..len).collect()
 }
 
 /// Lets the block's first thread decide for all, and clear so many of the block's words.

@@ -112,7 +112,12 @@ impl Builder<'_> {
     /// A gate, at which the thread leaves if the job has stopped.
     pub fn gate(&mut self, bell: Option<Reg>) {
         self.when_due(bell, 0, |builder, is_due| {
-            builder.call(Routine::Gate, is_due)
+            let [answer, has_more] = builder.fresh([32, 1]);
+            builder.ask(Routine::QuickPoll, is_due, answer);
+            emit!(builder, "setp.ne.u32 {has_more}, {answer}, 0;");
+            builder.rarely(has_more, |builder| {
+                builder.call(Routine::FinishPoll, &[answer.into()])
+            });
         });
     }
 

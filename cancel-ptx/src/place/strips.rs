@@ -51,6 +51,8 @@ pub struct Turn {
     /// How often a turn of a counted loop runs those copies. A power of two.
     pub repeats: u64,
     pub weight: u64,
+    /// The copies before the first turn, in a loop that is not counted. A short run then passes no code of ours.
+    pub peeled: u64,
     /// The turns before the first gate, in a loop that is not counted.
     pub first_turns: u64,
     /// Threads meet in the loop, and must all be in the same copy of its body.
@@ -119,7 +121,10 @@ impl InPlace {
         function[exit_test].end.redirect(way_on, tail[&way_on]);
         let mut builder = Builder::at_end(function, test);
         let [goes_on] = builder.fresh([1]);
-        emit!(builder, "setp.ne.u32 {goes_on}, {left}, 0; add.s32 {left}, {left}, -1;");
+        emit!(
+            builder,
+            "setp.ne.u32 {goes_on}, {left}, 0; add.s32 {left}, {left}, -1;"
+        );
         builder.end(End::when(goes_on, way_on, exit_test));
         let mut builder = Builder::at_end(function, tail[&body.latch]);
         builder.gate(None);
@@ -164,7 +169,10 @@ impl Turn {
     /// Gives any loop its gate.
     pub fn apply(&self, function: &mut Function, body: &Body) {
         let left = function.registers.fresh(32);
-        let mut builder = Builder::at_end(function, body.preheader);
+        let (first, after) = chain(function, body, self.peeled, body.preheader, None);
+        function[after].end =
+            std::mem::replace(&mut function[body.preheader].end, End::Jump(first));
+        let mut builder = Builder::at_end(function, after);
         emit!(builder, "mov.u32 {left}, {};", self.first_turns);
         self.meet(&mut builder);
         let turn = builder.split();
@@ -182,10 +190,7 @@ impl Turn {
     }
 
     /// Gives a counted loop its strips.
-    pub fn apply_counted(
-        &self,
-        function: &mut Function,
-body: &Body, guard: Guard) {
+    pub fn apply_counted(&self, function: &mut Function, body: &Body, guard: Guard) {
         let mut builder = Builder::at_end(function, body.preheader);
         let begin = builder.split();
         builder.extend(guard.code);

@@ -39,7 +39,12 @@ fn counted_loop(ty: &str, relation: &str, step: i64, random: &mut Rng) -> String
 
 /// A start and a bound. One is at an edge of the type, and the other near it or at another.
 fn near_edges(bits: u32, step: i64, random: &mut Rng) -> [u64; 2] {
-    let mut edge = || random.choice([0u64, 1 << (bits - 1)]).unwrap().wrapping_add_signed(random.i64(-8..8));
+    let mut edge = || {
+        random
+            .choice([0u64, 1 << (bits - 1)])
+            .unwrap()
+            .wrapping_add_signed(random.i64(-8..8))
+    };
     let (first, second) = (edge(), edge());
     // The lengths of turns and of short runs are among these.
     let trips = random.choice([0, 2, 16, 32, 48, 56, 64, 128, 256]).unwrap() + random.i64(-2..3);
@@ -55,7 +60,12 @@ fn check_width(bits: u32) {
     let (random, mut cuts) = (&mut Rng::with_seed(bits.into()), 0);
     for sign in ['u', 's'] {
         for (relation, step) in RELATIONS.iter().flat_map(|it| STEPS.map(|step| (it, step))) {
-            let mut trial = Trial::new(counted_loop(&format!("{sign}{bits}"), relation, step, random));
+            let mut trial = Trial::new(counted_loop(
+                &format!("{sign}{bits}"),
+                relation,
+                step,
+                random,
+            ));
             for _ in 0..30 {
                 trial.check(near_edges(bits, step, random), STORES, 2, random);
             }

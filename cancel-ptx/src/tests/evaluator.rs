@@ -59,7 +59,10 @@ impl Code {
     pub fn new(ptx: &str) -> Self {
         let module = Module::parse(ptx).unwrap();
         let is_own = |name: &str| Routine::named(name).is_none() && name != "__cancel_relay";
-        let own = module.definitions.iter().filter(|it| is_own(&it.header.name));
+        let own = module
+            .definitions
+            .iter()
+            .filter(|it| is_own(&it.header.name));
         Self(own.map(|it| module.function(it).unwrap()).collect())
     }
 
@@ -68,7 +71,13 @@ impl Code {
     }
 
     /// Runs the kernel with these values of `a` and `b`, in strips of so many units.
-    pub fn run(&self, [a, b]: [u64; 2], strip: u16, host: Host, most_stores: usize) -> (Trace, Ending) {
+    pub fn run(
+        &self,
+        [a, b]: [u64; 2],
+        strip: u16,
+        host: Host,
+        most_stores: usize,
+    ) -> (Trace, Ending) {
         let mut launch = vec![0; size_of::<Launch>()];
         for (offset, bytes) in [
             (offset_of!(Launch, epoch), &1u32.to_le_bytes()[..]),
@@ -128,7 +137,9 @@ impl Frame<'_> {
     }
 
     fn param(&mut self, name: &Operand) -> &mut Vec<u8> {
-        self.params.entry(name.as_name().unwrap().into()).or_default()
+        self.params
+            .entry(name.as_name().unwrap().into())
+            .or_default()
     }
 }
 
@@ -149,7 +160,11 @@ impl<'c> Thread<'c> {
             }
             block = match &function[block].end {
                 &End::Jump(to) => to,
-                &End::Branch { predicate, if_true, if_false } => match self.get(&frame, &predicate.into()) {
+                &End::Branch {
+                    predicate,
+                    if_true,
+                    if_false,
+                } => match self.get(&frame, &predicate.into()) {
                     0 => if_false,
                     _ => if_true,
                 },
@@ -158,7 +173,9 @@ impl<'c> Thread<'c> {
                 End::Trap => return Err(Ending::Trapped),
                 End::Return => {
                     let result = function.header.returns.first();
-                    return Ok(result.and_then(|it| frame.params.remove(&it.name)).unwrap_or_default());
+                    return Ok(result
+                        .and_then(|it| frame.params.remove(&it.name))
+                        .unwrap_or_default());
                 }
             };
         }
@@ -166,7 +183,9 @@ impl<'c> Thread<'c> {
 
     fn get(&self, frame: &Frame, operand: &Operand) -> u64 {
         match operand {
-            Operand::Reg(reg) => frame.registers[reg.index()].expect("it was written before it is read"),
+            Operand::Reg(reg) => {
+                frame.registers[reg.index()].expect("it was written before it is read")
+            }
             &Operand::Int(number) => number as u64,
             Operand::Name(name) => match &**name {
                 "%clock" => self.trace.clock,
@@ -180,7 +199,9 @@ impl<'c> Thread<'c> {
     }
 
     fn execute(&mut self, frame: &mut Frame<'c>, instruction: &Instruction) -> Result<(), Ending> {
-        let is_skipped = |guard: crate::ir::Guard| (self.get(frame, &guard.predicate.into()) == 0) != guard.is_negated;
+        let is_skipped = |guard: crate::ir::Guard| {
+            (self.get(frame, &guard.predicate.into()) == 0) != guard.is_negated
+        };
         if instruction.is_pragma() || instruction.guard.is_some_and(is_skipped) {
             return Ok(());
         }
@@ -193,7 +214,9 @@ impl<'c> Thread<'c> {
             "@mark" => 0,
             // This thread is its whole block.
             "bar" | "barrier" if !instruction.has("red") => return Ok(()),
-            "bar" | "barrier" | "vote" => self.get(frame, &operands[1 + usize::from(instruction.has("red"))]),
+            "bar" | "barrier" | "vote" => {
+                self.get(frame, &operands[1 + usize::from(instruction.has("red"))])
+            }
             _ => {
                 let mut sources = [0; 3];
                 for (source, operand) in sources.iter_mut().zip(&operands[1..]) {
@@ -211,7 +234,11 @@ impl<'c> Thread<'c> {
         let value = self.get(frame, &instruction.operands[1]);
         if instruction.has("param") {
             let bytes = Type::of(instruction, 0).bits as usize / 8;
-            write(frame.param(base), offset as usize, &value.to_le_bytes()[..bytes]);
+            write(
+                frame.param(base),
+                offset as usize,
+                &value.to_le_bytes()[..bytes],
+            );
         } else if self.trace.stores.len() == self.most_stores {
             return Err(Ending::StillRunning);
         } else {
@@ -235,7 +262,9 @@ impl<'c> Thread<'c> {
                 Host::RingsForAnother => true,
                 Host::Rings(_) => self.is_cancelled(),
             };
-            if !has_rung { self.trace.last_silence = self.trace.clock; }
+            if !has_rung {
+                self.trace.last_silence = self.trace.clock;
+            }
             ty.number(if has_rung { u64::MAX } else { 0 }) as u64
         } else if self.get(frame, base) == LAUNCH_ADDRESS {
             read(&self.launch[offset..], ty)
@@ -258,7 +287,11 @@ impl<'c> Thread<'c> {
         }
     }
 
-    fn execute_call(&mut self, frame: &mut Frame<'c>, instruction: &Instruction) -> Result<(), Ending> {
+    fn execute_call(
+        &mut self,
+        frame: &mut Frame<'c>,
+        instruction: &Instruction,
+    ) -> Result<(), Ending> {
         let call = instruction.as_call().unwrap();
         let result = match instruction.routine() {
             None => {
@@ -267,9 +300,10 @@ impl<'c> Thread<'c> {
                 self.call(number as usize, arguments.collect())?
             }
             Some(Routine::Leave) => return Err(Ending::Cut),
-            Some(routine) if routine.is_gate() && self.is_cancelled() => return Err(Ending::Cut),
+            Some(Routine::FinishPoll) if self.is_cancelled() => return Err(Ending::Cut),
             Some(routine) => {
-                let answer = routine == Routine::BlockStarts || routine.polls() && self.is_cancelled();
+                let answer =
+                    routine == Routine::BlockStarts || routine.polls() && self.is_cancelled();
                 u32::from(answer).to_le_bytes().into()
             }
         };

@@ -1,6 +1,7 @@
 //! Shows without a GPU that the passes keep a kernel's meaning, and that the verifier is strict.
 
 mod arithmetic;
+mod compiled;
 mod counted_loops;
 mod evaluator;
 mod fuzz;
@@ -32,9 +33,12 @@ fn spell_out_marks(code: &str) -> String {
             return format!("{line}\n");
         };
         let mut parts = mark.split(", ");
-        let [name, result, first, second] = ["", "%r0", "0", "0"].map(|it| parts.next().unwrap_or(it));
+        let [name, result, first, second] =
+            ["", "%r0", "0", "0"].map(|it| parts.next().unwrap_or(it));
         let marker = format!("__cancel_mark_{name}");
-        format!("{{ .reg .b32 {marker}; add.u32 {marker}, {first}, {second}; mov.u32 {result}, 0; }}\n")
+        format!(
+            "{{ .reg .b32 {marker}; add.u32 {marker}, {first}, {second}; mov.u32 {result}, 0; }}\n"
+        )
     };
     code.lines().map(spell_out).collect()
 }
@@ -50,5 +54,10 @@ fn accepted(ptx: &str) -> Finished {
 /// Why the kernel of a [`module`] is refused, if it is.
 fn causes(ptx: &str) -> Vec<Cause> {
     let refusal = finish(ptx).unwrap().require_all().err();
-    Vec::from_iter(refusal.into_iter().flat_map(|it| it.problems).map(|it| it.cause))
+    Vec::from_iter(
+        refusal
+            .into_iter()
+            .flat_map(|it| it.problems)
+            .map(|it| it.cause),
+    )
 }

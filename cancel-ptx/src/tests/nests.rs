@@ -17,7 +17,8 @@ struct Writer<'r> {
     callees: u32,
 }
 
-const MIX: &str = "mad.lo.u32 %r1, %r1, 1664525, 12345; shr.u32 %r4, %r1, 13; xor.b32 %r1, %r1, %r4;";
+const MIX: &str =
+    "mad.lo.u32 %r1, %r1, 1664525, 12345; shr.u32 %r4, %r1, 13; xor.b32 %r1, %r1, %r4;";
 const STORE: &str = "st.global.u32 [%rd1], %r1;";
 
 /// Calls `target` with the hash, `a` and this for `b`. It gives the next hash.
@@ -42,7 +43,9 @@ impl Writer<'_> {
     /// Jumps once in so many times, as the hash has it.
     fn jump_sometimes(&mut self, to: &str, times: &[u32]) {
         let mask = self.random.choice(times).unwrap() - 1;
-        self.line(&format!("{MIX} and.b32 %r4, %r1, {mask}; setp.eq.u32 %p1, %r4, 0; @%p1 bra {to};"));
+        self.line(&format!(
+            "{MIX} and.b32 %r4, %r1, {mask}; setp.eq.u32 %p1, %r4, 0; @%p1 bra {to};"
+        ));
     }
 
     fn statements(&mut self, depth: u32) {
@@ -100,25 +103,49 @@ impl Writer<'_> {
         let [counter, bound] = [10, 11].map(|first| format!("%r{}", first + 2 * self.open.len()));
         let outer = format!("%r{}", 8 + 2 * self.open.len());
         let length = match self.random.u8(..6) {
-            0 => format!("mov.u32 {bound}, {};", self.random.choice([2, 5, 30, 500]).unwrap()),
+            0 => format!(
+                "mov.u32 {bound}, {};",
+                self.random.choice([2, 5, 30, 500]).unwrap()
+            ),
             1 | 2 => format!("mov.u32 {bound}, %r2;"),
             3 => format!("mov.u32 {bound}, %r3;"),
             4 if !self.open.is_empty() => format!("mov.u32 {bound}, {outer};"),
-            _ => format!("rem.u32 {bound}, %r1, {};", self.random.choice([4, 200]).unwrap()),
+            _ => format!(
+                "rem.u32 {bound}, %r1, {};",
+                self.random.choice([4, 200]).unwrap()
+            ),
         };
         let step = self.random.choice([1, 1, 2, 3]).unwrap();
         let (start, test) = match self.random.u8(..5) {
-            0 | 1 => ("0", format!("add.u32 {counter}, {counter}, {step}; setp.lt.u32 %p1, {counter}, {bound};")),
-            2 => (&*bound, format!("add.s32 {counter}, {counter}, -{step}; setp.gt.s32 %p1, {counter}, 0;")),
-            3 => (&*bound, format!("shr.u32 {counter}, {counter}, 1; setp.ne.u32 %p1, {counter}, 0;")),
-            _ => ("0", format!("{MIX} add.u32 %r4, {bound}, 1; rem.u32 %r4, %r1, %r4; setp.ne.u32 %p1, %r4, 0;")),
+            0 | 1 => (
+                "0",
+                format!(
+                    "add.u32 {counter}, {counter}, {step}; setp.lt.u32 %p1, {counter}, {bound};"
+                ),
+            ),
+            2 => (
+                &*bound,
+                format!("add.s32 {counter}, {counter}, -{step}; setp.gt.s32 %p1, {counter}, 0;"),
+            ),
+            3 => (
+                &*bound,
+                format!("shr.u32 {counter}, {counter}, 1; setp.ne.u32 %p1, {counter}, 0;"),
+            ),
+            _ => (
+                "0",
+                format!(
+                    "{MIX} add.u32 %r4, {bound}, 1; rem.u32 %r4, %r1, %r4; setp.ne.u32 %p1, %r4, 0;"
+                ),
+            ),
         };
         self.line(&format!("{length} mov.u32 {counter}, {start};"));
         if self.random.u8(..8) == 0 {
             // A second way in.
             self.jump_sometimes(&middle, &[2]);
         }
-        self.line(&format!("{head}: add.u32 %r1, %r1, {counter}; {STORE} {middle}:"));
+        self.line(&format!(
+            "{head}: add.u32 %r1, %r1, {counter}; {STORE} {middle}:"
+        ));
         self.open.push([next.clone(), end.clone()]);
         self.statements(depth);
         self.open.pop();
@@ -143,7 +170,9 @@ fn code(random: &mut Rng, depth: u32, callees: u32) -> String {
 fn function(number: u32, random: &mut Rng) -> String {
     let again = call(&format!("f{number}"), "%r5", "");
     let recursion = match random.u8(..3) {
-        0 => format!("shr.u32 %r5, %r3, 1; setp.eq.u32 %p1, %r5, 0; @%p1 bra done; {again} {again}"),
+        0 => {
+            format!("shr.u32 %r5, %r3, 1; setp.eq.u32 %p1, %r5, 0; @%p1 bra done; {again} {again}")
+        }
         _ => String::new(),
     };
     let work = match random.bool() {
@@ -174,7 +203,8 @@ fn random_program_does_the_same_unstopped_and_a_prefix_of_it_stopped() {
     for seed in 0..200 {
         let mut trial = Trial::new(program(seed));
         for _ in 0..3 {
-            let arguments = [(); 2].map(|()| random.choice([0, 1, 3, 7, 40, 300, 1 << 20]).unwrap());
+            let arguments =
+                [(); 2].map(|()| random.choice([0, 1, 3, 7, 40, 300, 1 << 20]).unwrap());
             trial.check(arguments, 1000, 4, random);
         }
         cuts += trial.cuts;

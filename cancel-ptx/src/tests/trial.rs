@@ -37,14 +37,20 @@ impl Trial {
             let is_prompt = trace.longest_gap <= LONGEST_GAP
                 && match host {
                     Host::Rings(_) => trace.clock <= trace.last_silence + LONGEST_GAP,
-                    Host::OnlySignals(time) => trace.clock <= time + u64::from(PERIOD) + 2 * LONGEST_GAP,
+                    Host::OnlySignals(time) => {
+                        trace.clock <= time + u64::from(PERIOD) + 2 * LONGEST_GAP
+                    }
                     Host::Nothing | Host::RingsForAnother => how != Ending::Cut,
                 };
             assert!(
                 (is_whole || is_prefix) && is_prompt,
                 "with {arguments:#x?}, strips of {strip} and {host:?}: {how:?} after {} stores, {} looks \
                  and {} cycles, for {ending:?} after {} stores\n{}",
-                trace.stores.len(), trace.bell_reads, trace.clock, expected.stores.len(), self.ptx,
+                trace.stores.len(),
+                trace.bell_reads,
+                trace.clock,
+                expected.stores.len(),
+                self.ptx,
             );
             (trace, how)
         };
@@ -53,7 +59,7 @@ impl Trial {
         let mut stops = Vec::from_iter((0..unstopped.bell_reads).map(Host::Rings));
         stops.push(Host::OnlySignals(random.u64(..unstopped.clock)));
         random.shuffle(&mut stops);
-let stops = stops.into_iter().take(gates);
+        let stops = stops.into_iter().take(gates);
         self.cuts += stops.filter(|&host| run(host).1 == Ending::Cut).count();
     }
 }

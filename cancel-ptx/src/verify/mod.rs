@@ -63,8 +63,12 @@ pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
             }
         }
     }
-    let is_entry =
-        |it: &Instruction| matches!(it.routine(), Some(Routine::EnterWarp | Routine::BlockStarts));
+    let is_entry = |it: &Instruction| {
+        matches!(
+            it.routine(),
+            Some(Routine::EnterWarp | Routine::BlockStarts)
+        )
+    };
     if !program.kernel().instructions().any(is_entry) {
         findings.push(Finding::new(
             Cause::Unproved("it polls at its entry"),

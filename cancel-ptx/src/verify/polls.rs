@@ -98,20 +98,44 @@ impl Polls {
     }
 }
 
-/// For each block, whether it has a gate's call, or a poll whose answer goes into a branch to code that
+/// The register that gets the answer of the block's poll, if it has one that is `wanted`.
+fn answer(function: &Function, block: BlockId, wanted: fn(Routine) -> bool) -> Option<Reg> {
+    let code = &function[block].code;
+    let call = code
+        .iter()
+        .position(|it| it.guard.is_none() && it.routine().is_some_and(wanted))?;
+    code.get(call + 1)?.writes().next()
+}
+
+/// Whether the block has the first half of a gate's poll, and passes any answer but 0 to the second.
+fn is_gate(function: &Function, block: BlockId) -> bool {
+    let (
+        Some(answer),
+        Some(test),
+        &End::Branch {
+            predicate, if_true, ..
+        },
+    ) = (
+        answer(function, block, Routine::is_quick_poll),
+        function[block].code.last(),
+        &function[block].end,
+    )
+    else {
+        return false;
+    };
+    test.is(
+        "setp.ne.u32",
+        &[predicate.into(), answer.into(), Operand::Int(0)],
+    ) && function.routines(if_true).eq([Routine::FinishPoll])
+        && (function[if_true].code.iter())
+            .any(|it| it.name() == "st" && it.operands.last() == Some(&answer.into()))
+}
+
+/// For each block, whether it is a gate's, or has a poll whose answer goes into a branch to code that
 /// leaves.
 fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
-    let answer = |block: BlockId| {
-        let code = &function[block].code;
-        code.get(
-            code.iter()
-                .position(|it| it.routine().is_some_and(|it| it.polls() && !it.is_gate()))?
-                + 1,
-        )?
-        .writes()
-        .next()
-    };
-    let has_gate = |block| function.routines(block).any(Routine::is_gate);
+    let answer = |block| answer(function, block, |it| it.polls() && !it.is_quick_poll());
+    let has_gate = |block| is_gate(function, block);
     if !function.ids().any(|block| answer(block).is_some()) {
         return function.ids().map(has_gate).collect();
     }
@@ -185,18 +209,13 @@ fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
     let [Operand::Reg(result), Operand::Reg(tested), Int(bound), ..] = compare.operands[..] else {
         return None;
     };
-    let is = |it: &Instruction, opcode: &str, operands: &[Operand]| {
-        it.guard.is_none() && *it.opcode == *opcode && it.operands == operands
-    };
     let skip = match (&*compare.opcode, before) {
         ("setp.le.u32", _) if tested == Reg::NO_POLL => Skip::NoPoll,
         ("setp.gt.or.u32", [.., clock, subtract])
-            if is(
-                clock,
+            if clock.is(
                 "mov.u32",
                 &[clock.operands.first()?.clone(), Name("%clock".into())],
-            ) && is(
-                subtract,
+            ) && subtract.is(
                 "sub.s32",
                 &[
                     tested.into(),

@@ -37,14 +37,19 @@ fn power_of_two_in(number: u64) -> u64 {
 
 impl Placer<'_, '_> {
     /// `size` is that of the loop's body as it is now.
-    pub(super) fn form(&mut self, id: LoopId, version: &Version, iteration: &Iteration, size: u64, may_copy: bool) -> Form {
+    pub(super) fn form(
+        &mut self,
+        id: LoopId,
+        version: &Version,
+        iteration: &Iteration,
+        size: u64,
+        may_copy: bool,
+    ) -> Form {
         let (looped, meetings) = (&self.loops[id], self.meetings(id));
-        let is_innermost = looped.children.is_empty();
-        // Strips would make every frame of a recursion larger.
-        if looped.blocks.iter().any(|block| self.calls_burn_fuel[block.index()]) {
-            return Form::Fuel;
-        }
-        let together = meetings.filter(|&(_, together)| together).map(|(unit, _)| unit);
+        let (is_innermost, is_inner) = (looped.children.is_empty(), looped.parent.is_some());
+        let together = meetings
+            .filter(|&(_, together)| together)
+            .map(|(unit, _)| unit);
         let meeting = together.and_then(|unit| self.regular_meeting(id, unit));
         let header = &self.values.function[looped.header];
         let may_copy = may_copy
@@ -53,44 +58,96 @@ impl Placer<'_, '_> {
             && !header.code.iter().any(Instruction::is_no_unroll);
         let weight = iteration.likely;
         let copies = |most_size: u64, most_weight: u64| match may_copy {
-            true => power_of_two_in((most_size / size).min(most_weight / weight).min(MOST_COPIES)),
+            true => power_of_two_in(
+                (most_size / size)
+                    .min(most_weight / weight)
+                    .min(MOST_COPIES),
+            ),
             false => 1,
         };
         let turn = |copies: u64, repeats: u64| Turn {
             copies,
             repeats,
             weight: weight.saturating_mul(copies * repeats).min(1 << 24),
+            peeled: if may_copy && is_inner && meetings.is_none() {
+                (knob("K_PEEL", 256) / size)
+                    .min(short_run() / weight)
+                    .min(8)
+            } else {
+                0
+            },
             first_turns: (short_run() / copies / weight).max(1),
             stays_together: together.is_some(),
             meeting: meeting.clone(),
         };
 
-        if is_innermost && meetings.is_none() && size <= knob("K_INPLACE", 96) && may_copy {
+        let code = || {
+            looped
+                .blocks
+                .iter()
+                .flat_map(|&block| &self.values.function[block].code)
+        };
+        // Between branches and stores, copies could not overlap.
+        let gains_from_copies = looped.blocks.len() <= 3 || !code().any(|it| it.name() == "st");
+        if is_innermost && meetings.is_none() && may_copy && (is_inner || gains_from_copies) {
             let copies = copies(knob("K_CSIZE", 384), knob("K_CWEIGHT", 1024));
             let repeats = power_of_two_in(knob("K_CWEIGHT", 1024) / weight.saturating_mul(copies));
             if let Some(guard) = self.guard(id, version, copies * repeats, weight) {
                 return Form::Unrolled(turn(copies, repeats), guard);
             }
         }
-        let is_leaf = is_innermost && meetings.is_none() && may_copy && self.loops[id].parent.is_some() && size <= 96;
-        if !(is_leaf && knob("K_LEAF", 0) == 1) && let Some(form) = self.in_place(id, version, iteration, meeting.clone()) {
+        // Setting a strip up would cost an inner loop too much in each of its runs.
+        let is_heavy = meetings.is_none()
+            && weight
+                >= if is_inner {
+                    knob("K_FUEL", 256)
+                } else {
+                    knob("K_OFUEL", 1024)
+                };
+        if is_heavy {
+            return Form::Fuel;
+        }
+        if (!is_inner || !is_innermost || meetings.is_some())
+            && let Some(form) = self.in_place(id, version, iteration, meeting.clone())
+        {
             return Form::InPlace(form);
         }
         if meetings.is_none() && weight >= knob("K_FUEL", 256) {
             return Form::Fuel;
         }
-        Form::Copied(turn(copies(knob("K_SIZE", 256), knob("K_WEIGHT", 768)), 1))
+        Form::Copied(turn(
+            copies(
+                if is_inner && meetings.is_none() {
+                    knob("K_ISIZE", 256)
+                } else {
+                    256
+                },
+                knob("K_WEIGHT", 768),
+            ),
+            1,
+        ))
     }
 
     /// The loop's counter, if its test can be dropped, and the trips that remain at the header.
     fn remaining_trips(&mut self, id: LoopId) -> Option<(Counter, Trips)> {
-        let counter = self.counts.get(&id).filter(|it| it.counter.is_whole_test)?.counter.clone();
+        let counter = self
+            .counts
+            .get(&id)
+            .filter(|it| it.counter.is_whole_test)?
+            .counter
+            .clone();
         let entry = (self.preheader(id), self.loops[id].header);
         let trips = counter.trips(&mut self.values, &self.ranges, counter.value, entry);
         Some((counter, trips))
     }
 
-    fn in_place(&mut self, id: LoopId, version: &Version, iteration: &Iteration, meeting: Option<Instruction>) -> Option<InPlace> {
+    fn in_place(
+        &mut self,
+        id: LoopId,
+        version: &Version,
+        iteration: &Iteration,
+        meeting: Option<Instruction>,
+    ) -> Option<InPlace> {
         let (counter, trips) = self.remaining_trips(id)?;
         let (least, (test, way_on)) = (trips.least?, counter.test);
         let tail = self.tail(id, way_on)?;
@@ -104,7 +161,10 @@ impl Placer<'_, '_> {
             trips_bits: self.values.bits(least),
             test: (version.of(test), version.of(way_on)),
             tail: tail.into_iter().map(|block| version.of(block)).collect(),
-            weight: (iteration.unmeasured.min(1 << 24), iteration.measured.clone()),
+            weight: (
+                iteration.unmeasured.min(1 << 24),
+                iteration.measured.clone(),
+            ),
             meeting,
         })
     }
@@ -113,7 +173,9 @@ impl Placer<'_, '_> {
     fn tail(&self, id: LoopId, first: BlockId) -> Option<Vec<BlockId>> {
         let (original, looped) = (self.values.function, &self.loops[id]);
         let is_within = |&block: &BlockId| block != looped.header && self.loops.contains(id, block);
-        let tail = reachable([first], |block| original[block].end.successors().filter(is_within));
+        let tail = reachable([first], |block| {
+            original[block].end.successors().filter(is_within)
+        });
         let is_simple = |&block: &BlockId| {
             self.loops.innermost(block) == Some(id) && self.meetings_in(block).next().is_none()
         };
@@ -126,15 +188,23 @@ impl Placer<'_, '_> {
         let (values, registers) = (&mut self.values, &mut self.function.registers);
         let least = trips.least?;
         // A loop that is not short then has trips for a whole turn.
-        let for_a_turn = if least == trips.most { turn - 1 } else { 2 * turn };
-        let limit = values.constant((short_run() / iteration).max(for_a_turn), values.bits(least));
+        let for_a_turn = if least == trips.most {
+            turn - 1
+        } else {
+            2 * turn
+        };
+        let limit = values.constant(
+            (short_run() / iteration).max(for_a_turn),
+            values.bits(least),
+        );
         let is_short = values.compare(trips.most, Relation::Le, limit);
         let mut expression = Expression::at(Point::start(self.loops[id].header));
         let is_short = expression.compute(values, registers, is_short)?.as_reg()?;
         let code = std::mem::take(&mut expression.code);
         let trips = expression.compute(values, registers, least)?.as_reg()?;
         // Lanes with many trips and lanes with few would take turns, in every run of an inner loop.
-        let differs = (code.iter().flat_map(Instruction::registers)).any(|reg| self.sources.differs_by_lane(reg));
+        let differs = (code.iter().flat_map(Instruction::registers))
+            .any(|reg| self.sources.differs_by_lane(reg));
         (self.loops[id].parent.is_none() || !differs).then_some(Guard {
             code,
             is_short,

@@ -11,7 +11,7 @@ use crate::ir::{BlockId, Instruction, Operand};
 use crate::verify::ends::MOST_TRIPS;
 
 /// A loop of so few trips gains little from a gate of its own, so it may weigh this many short runs.
-const FEW_TRIPS: (u64, u64) = (8, 3);
+const FEW_TRIPS: (u64, u64) = (8, 6);
 
 /// A short loop that has another way out, as a search has, is taken to run this many times less long
 /// than it could.
@@ -92,18 +92,33 @@ impl Placer<'_, '_> {
         let count = self.counts.get(&id).filter(|it| it.most < MOST_TRIPS - 1)?;
         let children = self.loops[id].children.iter();
         let runs = children.map(|&child| Some((child, self.run_weight(child)?)));
-        let iteration = self.longest_path(Some(id), &self.loops[id].blocks, &runs.collect::<Option<_>>()?);
+        let iteration = self.longest_path(
+            Some(id),
+            &self.loops[id].blocks,
+            &runs.collect::<Option<_>>()?,
+        );
         Some((count.most + count.extra_iterations()).saturating_mul(iteration))
     }
 
     /// The weight of the loop's run, if it needs no gate in this version of its nest.
     pub(super) fn weight_if_untouched(&self, id: LoopId, version: &Version) -> Option<Weight> {
         if version.measured.contains_key(&id) {
-            return Some(Weight { most: longest_measured_run(), likely: short_run() / 2 });
+            return Some(Weight {
+                most: longest_measured_run(),
+                likely: short_run() / 2,
+            });
         }
         let most = self.run_weight(id)?;
-        let runs = if self.counts[&id].most < FEW_TRIPS.0 { FEW_TRIPS.1 } else { 1 };
-        let likely = if self.exits(id).len() > 1 { most.div_ceil(EARLY_EXIT) } else { most };
+        let runs = if self.counts[&id].most < FEW_TRIPS.0 {
+            FEW_TRIPS.1
+        } else {
+            1
+        };
+        let likely = if self.exits(id).len() > 1 {
+            most.div_ceil(EARLY_EXIT)
+        } else {
+            most
+        };
         (most <= runs * short_run() || self.is_fixed_copy(id)).then_some(Weight { most, likely })
     }
 
@@ -120,7 +135,7 @@ impl Placer<'_, '_> {
         let only_moves = code().all(|it| {
             let is_plain = matches!(
                 it.name(),
-                "ld" | "st" | "add" | "mov" | "setp" | "cvt" | "cvta" | "shl"
+                "ld" | "st" | "add" | "mov" | "setp" | "cvt" | "cvta" | "shl" | "mul" | "mad"
             );
             it.is_pragma() || is_plain && !it.has("volatile") && !it.has("relaxed")
         });
@@ -133,23 +148,21 @@ impl Placer<'_, '_> {
         let mut stored = stores()
             .flat_map(|it| it.operands.iter().skip(1))
             .flat_map(Operand::registers);
-        self.counts
-            .get(&id)
-            .is_some_and(|count| count.most < MOST_TRIPS / 2 && self.is_constant(count.trips.most))
-            && looped.children.is_empty()
+        self.counts.get(&id).is_some_and(|count| {
+            count.most < MOST_TRIPS / 2 && self.is_constant(count.trips.most, 8)
+        }) && looped.children.is_empty()
             && code().count() <= 64
             && only_moves
             && stores().next().is_some()
             && stored.all(|reg| computed().all(|other| other != reg))
     }
 
-    fn is_constant(&self, value: Value) -> bool {
+    /// Whether it is computed from constants alone, in a few steps.
+    fn is_constant(&self, value: Value, steps: u32) -> bool {
+        let is_constant = |part| steps > 0 && self.is_constant(part, steps - 1);
         match self.values.node(value) {
-            Node::Sum(sum) => sum.terms.iter().all(|&(term, _)| self.is_constant(term)),
-            Node::Operation(_, operands) => {
-                self.values.block(value) == BlockId::ENTRY
-                    && operands.iter().all(|&it| self.is_constant(it))
-            }
+            Node::Sum(sum) => sum.terms.iter().all(|&(term, _)| is_constant(term)),
+            Node::Operation(_, operands) => operands.iter().copied().all(is_constant),
             _ => false,
         }
     }

@@ -9,8 +9,11 @@ impl Placer<'_, '_> {
     /// The units that meet in the block or in its calls, each with whether its threads may be apart.
     pub(super) fn meetings_in(&self, block: BlockId) -> impl Iterator<Item = (Unit, bool)> + use<> {
         let original = self.values.function;
-        let own = original.meeting(block).map(|(_, unit)| (unit, self.units[unit].is_apart[block.index()]));
-        let is_special = |it: &Instruction| matches!(it.effect(), Effect::Barrier(_) | Effect::NeedsWhole(_));
+        let own = original
+            .meeting(block)
+            .map(|(_, unit)| (unit, self.units[unit].is_apart[block.index()]));
+        let is_special =
+            |it: &Instruction| matches!(it.effect(), Effect::Barrier(_) | Effect::NeedsWhole(_));
         let other = (original[block].code.iter()).any(|it| is_special(it) && it.meets().is_none());
         let called = self.calls_meet[block.index()].or(other.then_some(Unit::Block));
         own.into_iter().chain(called.map(|unit| (unit, true)))
@@ -18,7 +21,11 @@ impl Placer<'_, '_> {
 
     /// The largest unit that meets in the loop, and whether its threads are together throughout.
     pub(super) fn meetings(&self, id: LoopId) -> Option<(Unit, bool)> {
-        let meetings = self.loops.all_blocks(id).into_iter().flat_map(|block| self.meetings_in(block));
+        let meetings = self
+            .loops
+            .all_blocks(id)
+            .into_iter()
+            .flat_map(|block| self.meetings_in(block));
         let (unit, is_apart) = meetings.reduce(|a, b| (a.0.max(b.0), a.1 || b.1))?;
         Some((unit, !is_apart))
     }

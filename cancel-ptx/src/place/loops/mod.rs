@@ -11,8 +11,8 @@ mod nests;
 
 use rustc_hash::FxHashMap;
 
-use self::lengths::Count;
 use self::forms::{Form, Iteration};
+use self::lengths::Count;
 use super::strips::Body;
 use crate::analyse::calls::{Site, per_block};
 use crate::analyse::cuts::Summaries;
@@ -51,9 +51,8 @@ pub struct Callees<'a> {
     pub returns_fuel: &'a [bool],
 }
 
-/// Gates the loops of a function that has its preheaders and latches. Returns the most that it then
-/// runs without reading its bell.
-pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
+/// Gates the loops of a function that has its preheaders and latches. Returns the weight of a call.
+pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
     let original = function.clone();
     let flow = Flow::new(&original);
     let loops = Loops::new(&flow);
@@ -105,14 +104,22 @@ pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
     }
     let mut runs = FxHashMap::default();
     for id in loops.ids().filter(|&id| loops[id].parent.is_none()) {
-        runs.insert(id, placer.place(id, &Version::default()).weight.most);
+        runs.insert(id, placer.place(id, &Version::default()).weight);
     }
     let outermost = flow.order.iter().copied().filter(|&block| {
         loops
             .innermost(block)
             .is_none_or(|id| loops[id].parent.is_none() && loops[id].header == block)
     });
-    let total = placer.longest_path(None, &outermost.collect::<Vec<_>>(), &runs);
+    let outermost = Vec::from_iter(outermost);
+    let longest = |of: fn(&Weight) -> u64| {
+        let runs = runs.iter().map(|(&id, run)| (id, of(run)));
+        placer.longest_path(None, &outermost, &runs.collect())
+    };
+    let total = Weight {
+        most: longest(|it| it.most),
+        likely: longest(|it| it.likely),
+    };
     function.remove_unreachable();
     total
 }
@@ -139,13 +146,13 @@ struct Placed {
     weight: Weight,
 }
 
-/// What a run of a loop adds to an iteration of the loop around it.
+/// What a run of a loop, or a call, adds to an iteration of the loop around it.
 #[derive(Clone, Copy)]
-struct Weight {
+pub struct Weight {
     /// The most that it runs without reading its bell.
-    most: u64,
+    pub most: u64,
     /// Less than that if it may well end early.
-    likely: u64,
+    pub likely: u64,
 }
 
 /// The analyses are of the function as it was, while `function` changes.
@@ -170,6 +177,11 @@ impl Placer<'_, '_> {
             .flow
             .dominator(self.loops[id].header)
             .expect("a loop has its preheader")
+    }
+
+    /// Strips in such a loop would make every frame of the recursion larger.
+    fn has_recursive_call(&self, id: LoopId) -> bool {
+        (self.loops.all_blocks(id).iter()).any(|block| self.calls_burn_fuel[block.index()])
     }
 
     fn size(&self, blocks: &[BlockId]) -> u64 {
@@ -220,7 +232,13 @@ impl Placer<'_, '_> {
     }
 
     /// Gates the inner loops and then the loop itself, which is entered from `preheader`.
-    fn reshape(&mut self, id: LoopId, version: &Version, preheader: BlockId, may_copy: bool) -> Placed {
+    fn reshape(
+        &mut self,
+        id: LoopId,
+        version: &Version,
+        preheader: BlockId,
+        may_copy: bool,
+    ) -> Placed {
         let (original, looped) = (self.values.function, &self.loops[id]);
         let own = (looped.blocks.iter()).filter(|&&block| self.loops.innermost(block) == Some(id));
         let mut blocks = Vec::from_iter(own.map(|&block| version.of(block)));
@@ -231,7 +249,9 @@ impl Placer<'_, '_> {
             runs.insert(child, placed.weight);
         }
         let longest = |run: &dyn Fn(LoopId, Weight) -> u64| {
-            let runs = runs.iter().map(|(&child, &weight)| (child, run(child, weight)));
+            let runs = runs
+                .iter()
+                .map(|(&child, &weight)| (child, run(child, weight)));
             self.longest_path(Some(id), &looped.blocks, &runs.collect())
         };
         let is_measured = |child| version.measured.contains_key(&child);
@@ -239,11 +259,16 @@ impl Placer<'_, '_> {
             most: longest(&|_, run| run.most),
             likely: longest(&|_, run| run.likely),
             unmeasured: longest(&|child, run| if is_measured(child) { 0 } else { run.likely }),
-            measured: Vec::from_iter((looped.children.iter()).filter_map(|it| version.measured.get(it).copied())),
+            measured: Vec::from_iter(
+                (looped.children.iter()).filter_map(|it| version.measured.get(it).copied()),
+            ),
         };
         // A loop that has gates mostly runs far less long than it could.
         let likely = (iteration.likely.saturating_mul(4)).clamp(short_run() / 4, short_run());
-        let mut weight = Weight { most: iteration.most, likely: likely.max(iteration.likely) };
+        let mut weight = Weight {
+            most: iteration.most,
+            likely: likely.max(iteration.likely),
+        };
         if original[looped.header].depth.never_polls() {
             weight.most = self.run_weight(id).unwrap_or(u64::MAX);
             return Placed { blocks, weight };
@@ -261,6 +286,13 @@ impl Placer<'_, '_> {
             latch,
             blocks: &blocks,
         };
+        if self.has_recursive_call(id) {
+            // All of the recursion shares the fuel, so what is burnt here need not be counted again.
+            Builder::at_end(self.function, latch).fuel_gate(iteration.likely);
+            blocks.extend(self.function.ids().skip(first_new));
+            weight.likely = 0;
+            return Placed { blocks, weight };
+        }
         match self.form(id, version, &iteration, size, may_copy) {
             Form::Fuel => Builder::at_end(self.function, latch).fuel_gate(iteration.likely),
             Form::InPlace(form) => form.apply(self.function, &body),

@@ -23,7 +23,9 @@ pub struct NestTest {
 
 impl Placer<'_, '_> {
     pub(super) fn test_before_nest(&mut self, id: LoopId, blocks: &[BlockId]) -> Option<NestTest> {
-        let never_polls = self.values.function[self.loops[id].header].depth.never_polls();
+        let never_polls = self.values.function[self.loops[id].header]
+            .depth
+            .never_polls();
         let is_apart = self.meetings(id).is_some_and(|(_, together)| !together);
         if self.size(blocks) > LARGEST_COPIED || never_polls || is_apart {
             return None;
@@ -31,7 +33,9 @@ impl Placer<'_, '_> {
         let (mut weights, mut conditions) = (Vec::new(), Vec::new());
         for &child in &self.loops[id].children {
             let mut own = Vec::new();
-            if self.weight_if_untouched(child, &Version::default()).is_none()
+            if self
+                .weight_if_untouched(child, &Version::default())
+                .is_none()
                 && let Some(weight) = self.weigh(child, id, &mut own)
                 && self.values.as_constant(weight).is_none()
             {
@@ -39,13 +43,27 @@ impl Placer<'_, '_> {
                 conditions.append(&mut own);
             }
         }
-        let (mut expression, values) = (Expression::at(Point::start(self.preheader(id))), &mut self.values);
+        let (mut expression, values) = (
+            Expression::at(Point::start(self.preheader(id))),
+            &mut self.values,
+        );
         let all = (conditions.into_iter()).reduce(|a, b| values.apply("and.pred", &[a, b], 1))?;
-        let mut compute = |value| expression.compute(values, &mut self.function.registers, value)?.as_reg();
+        let mut compute = |value| {
+            expression
+                .compute(values, &mut self.function.registers, value)?
+                .as_reg()
+        };
         let holds = compute(all)?;
-        let weights = weights.into_iter().map(|(child, weight)| Some((child, compute(weight)?)));
+        let weights = weights
+            .into_iter()
+            .map(|(child, weight)| Some((child, compute(weight)?)));
         let weights = weights.collect::<Option<_>>()?;
-        self.is_uniform(id, &expression.code, &holds.into()).then_some(NestTest { code: expression.code, holds, weights })
+        self.is_uniform(id, &expression.code, &holds.into())
+            .then_some(NestTest {
+                code: expression.code,
+                holds,
+                weights,
+            })
     }
 
     /// The weight of a run of the loop, from what is known before `outer`. It is right, and small, if
@@ -58,7 +76,11 @@ impl Placer<'_, '_> {
         for &child in &looped.children {
             parts.push((self.weigh(child, outer, conditions)?, 1));
         }
-        let (count, values, limit) = (self.counts.get(&id)?, &mut self.values, longest_measured_run());
+        let (count, values, limit) = (
+            self.counts.get(&id)?,
+            &mut self.values,
+            longest_measured_run(),
+        );
         let iteration = values.sum(own.min(limit + 1), &parts, 32);
         let mut require_at_most = |values: &mut Values, value, limit| {
             let limit = values.constant(limit, values.bits(value));

@@ -50,13 +50,19 @@ fn assert_adds_up(bench: &Bench, module: &Module, shared: u32) -> Result<()> {
 #[ignore = "needs a GPU"]
 fn all_shared_memory_is_the_users_under_every_option() -> Result<()> {
     let bench = Bench::open()?;
-    // cuda_std declares dynamic shared memory with a size.
-    let (dynamic, fixed) = (
+    // cuda_std declares dynamic shared memory with a size, which a plain kernel loses from its limit too.
+    let (sized, dynamic, fixed) = (
         ".extern .shared .align 16 .b8 cells[16];",
+        ".extern .shared .align 16 .b8 cells[];",
         ".shared .align 4 .b8 cells[49152];",
     );
     for options in OPTIONS {
-        for (cells, shared) in [(dynamic, 1024), (dynamic, 48 << 10), (fixed, 0)] {
+        for (cells, shared) in [
+            (sized, 1024),
+            (sized, (48 << 10) - 16),
+            (dynamic, 48 << 10),
+            (fixed, 0),
+        ] {
             println!("options {options}, {shared} bytes and {cells}");
             assert_adds_up(
                 &bench,
@@ -84,21 +90,21 @@ fn all_constant_memory_is_the_users() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn parameters_work_up_to_the_limit_and_past_it_the_error_says_so() -> Result<()> {
     let bench = Bench::open()?;
-    let load = |bytes| {
+    let load = |bytes, version| {
+        let head = format!("k__cancellable(.param .align 4 .b8 large[{bytes}])");
         Module::from_ptx(
-            module_of(
-                "",
-                &format!("k__cancellable(.param .align 4 .b8 large[{bytes}])"),
-                0,
-                "",
-            ),
+            module_of("", &head, 0, "").replace(".version 8.0", version),
             &[],
         )
     };
-    let (fits, job) = (load(4096)?, Job::<()>::new(&bench.stream)?);
+    // 4096 bytes are all that a kernel could have before PTX 8.1.
+    let (fits, job) = (load(4096, ".version 8.0")?, Job::<()>::new(&bench.stream)?);
     unsafe { launch!(job, fits.k<<<1, 1, 0>>>([0u32; 1024]))? };
     assert_eq!(job.wait()?, Outcome::Completed);
-    assert_error_says(load(32_760)?.kernel("k"), "its parameters take 32760 bytes");
+    assert_error_says(
+        load(32_760, ".version 8.1")?.kernel("k"),
+        "its parameters take 32760 bytes",
+    );
     Ok(())
 }
 
@@ -112,7 +118,7 @@ fn crowded(values: u32) -> String {
         again: ld.global.u32 %r4, [{table}];
         {}
         add.u32 %r3, %r3, %r4; setp.lt.u32 %p1, %r3, %r1; @%p1 bra again;
-        mad.wide.u32 %rd1, %r2, 8, %rd1; st.u32 [%rd1], %r3; st.u32 [%rd1+4], %r2;",
+        mov.u32 %r4, %tid.x; mad.wide.u32 %rd1, %r4, 8, %rd1; st.u32 [%rd1], %r3; st.u32 [%rd1+4], %r2;",
         each(&|at| format!("mul.lo.u32 %r{at}, %r2, {};", at * at + 1)),
         each(&|at| format!("mad.lo.u32 %r{at}, %r{at}, %r{at}, %r2; xor.b32 %r2, %r2, %r{at};")),
     );
