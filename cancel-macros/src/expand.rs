@@ -68,7 +68,12 @@ pub fn expand(tokens: TokenStream, mut function: ItemFn) -> TokenStream {
     };
     let handle_macro = handle_macro(&hygienic!(__cancel), &hygienic!(0));
     // In a block of its own, the body's items and imports do not hide the names in the options.
-    let mut body: ExprBlock = parse_hygienic!({});
+    let mut body: ExprBlock = parse_hygienic!(
+        #[allow(unused_braces)]
+        {}
+    );
+    // The braces decide by which edition's rules the last expression's temporaries are dropped.
+    body.block.brace_token = function.block.brace_token;
     body.block.stmts = std::mem::replace(
         &mut function.block.stmts,
         parse_hygienic!(#entry #handle_macro),

@@ -18,28 +18,35 @@ fn ordinary_errors_read_as_they_do_without_the_attribute() {
         let both = format!("with:\n{with}\nwithout:\n{without}");
         assert!(!without.is_empty(), "{} is faultless", case.display());
         assert_eq!(headlines(&with), headlines(&without), "{both}");
-        assert!(!with.contains("__") && !with.contains("loops::"), "{both}");
+        assert!(
+            !with.contains("__cancel") && !with.contains("__rt"),
+            "{both}"
+        );
     }
 }
 
 /// rustc finds these only as it generates code, and quotes the standard library if it has it.
 #[test]
 fn constants_that_are_out_of_range_give_the_fix() {
-    let errors = errors(Path::new("tests/late/constants.rs"), "with");
-    for (fix, cause) in [
-        ("give a number from 1 up", "every = ZERO"),
-        ("write a larger answer to a buffer", "[u8; 4097]"),
+    for (case, fix, cause) in [
+        ("every_zero.rs", "give a number from 1 up", "every = ZERO"),
+        (
+            "large_result.rs",
+            "write a larger answer to a buffer",
+            "[u8; 4097]",
+        ),
     ] {
+        let errors = errors(&Path::new("tests/late").join(case), "with");
         assert!(errors.contains(fix) && errors.contains(cause), "{errors}");
     }
 }
 
-/// Each message and its place. A `for` in strips is a `while`, and rustc may call it so.
+/// Each message and its place.
 fn headlines(errors: &str) -> Vec<String> {
     let lines = errors.lines().zip(errors.lines().skip(1));
     lines
         .filter(|(line, _)| line.starts_with("error") || line.starts_with("warning"))
-        .map(|(message, place)| message.replace("`while`", "`for`") + place.trim())
+        .map(|(message, place)| message.to_owned() + place.trim())
         .collect()
 }
 

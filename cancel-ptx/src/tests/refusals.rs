@@ -1,5 +1,6 @@
 //! What cannot be made to stop, or to stop safely, is refused, and the fix that the error gives works.
 
+use cancel_device::signature::cut_by;
 use cancel_device::signature::option::{BETWEEN_BLOCKS, BETWEEN_LAUNCHES};
 
 use super::{accepted, causes, module};
@@ -140,5 +141,45 @@ fn kernel_that_lost_its_marks_or_has_another_versions_says_to_rebuild() {
         module("", 0, "mark unheard_of"),
     ] {
         assert_eq!(causes(&ptx), [Cause::OtherVersion]);
+    }
+}
+
+/// An `#[on_cut]` loop with this in its body, and this as its code.
+fn on_cut_loop(who: u32, body: &str, saving: &str) -> Vec<Cause> {
+    let head = format!(
+        "mark on_cut, %r1, {}, 0\nsetp.ne.u32 %p1, %r1, 0; @%p1 bra save;",
+        1 << 2 | who
+    );
+    let save = format!("save:\nmark saving\n{saving}\nmark leave");
+    causes(&module(
+        "",
+        0,
+        &format!("mark begin_no_poll\nagain:\n{head} {body} bra again; {save}"),
+    ))
+}
+
+#[test]
+fn on_cut_loop_in_which_threads_only_sometimes_meet_must_say_who_is_cut() {
+    let sometimes = "@%p2 bar.sync 0;";
+    assert_eq!(
+        on_cut_loop(cut_by::BARRIERS, sometimes, ""),
+        [Cause::UnclearOnCut]
+    );
+    for (who, body) in [
+        (cut_by::THREAD, sometimes),
+        (cut_by::BLOCK, sometimes),
+        (cut_by::BARRIERS, "bar.sync 0;"),
+    ] {
+        assert_eq!(on_cut_loop(who, body, ""), []);
+    }
+}
+
+#[test]
+fn on_cut_code_may_not_meet() {
+    for meeting in ["bar.sync 0;", "bar.warp.sync -1;"] {
+        assert_eq!(
+            on_cut_loop(cut_by::THREAD, "", meeting),
+            [Cause::MeetingInOnCut]
+        );
     }
 }

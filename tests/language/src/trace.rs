@@ -12,30 +12,30 @@ pub enum Effect {
     Drop(u32),
 }
 
-/// The attribute judges a call by its name, so the methods' names choose which shape a loop gets.
+/// The effects of a thread, in their order.
 #[derive(Debug, Default)]
 pub struct Trace(RefCell<Vec<Effect>>);
 
 impl Trace {
-    /// Records a value. The attribute takes this for a few instructions.
+    /// Records a value.
     pub fn write<T: Hash>(&self, value: T) {
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
         self.0.borrow_mut().push(Effect::Value(hasher.finish()));
     }
 
-    /// Records a value and returns it. The attribute takes this for a costly call.
+    /// Records a value and returns it.
     pub fn pass<T: Hash>(&self, value: T) -> T {
         self.write(&value);
         value
     }
 
-    /// True about once in so many calls, as the trace so far decides. It is recorded, and cheap.
+    /// True about once in so many calls, as the trace so far decides. It is recorded.
     pub fn is_lucky(&self, once_in: u32) -> bool {
         self.pass((self.len().wrapping_mul(0x9e37_79b1) >> 16).is_multiple_of(once_in))
     }
 
-    /// The number of effects so far. It is cheap.
+    /// The number of effects so far.
     #[allow(clippy::len_without_is_empty)]
     pub fn len(&self) -> u32 {
         self.0.borrow().len() as u32
@@ -54,7 +54,7 @@ impl Trace {
 pub struct Guard<'a>(pub &'a Trace, pub u32);
 
 impl Guard<'_> {
-    /// Its number, recorded. It is cheap.
+    /// Its number, recorded.
     pub fn get(&self) -> u32 {
         self.0.pass(self.1)
     }

@@ -7,6 +7,7 @@
 mod helpers;
 mod placement;
 mod polls;
+mod signatures;
 
 mod nests {
     cancel_language_tests::variants!("nests.rs");
@@ -14,11 +15,8 @@ mod nests {
 
 mod shapes {
     mod callees;
-    mod constants;
     mod control;
-    mod counters;
     mod iterators;
     mod macros;
-    mod splits;
     mod temporaries;
 }

@@ -28,35 +28,25 @@ macro_rules! polls_at {
 
 polls_at! {
     #[cancellable]
-    fn a_loop_around_a_costly_call_polls_at_every_iteration(t) {
-        let n = 6;
-        for i in 0..n {
-            t.pass(i);
-        }
-    } => 1..6
-}
-
-polls_at! {
-    #[cancellable]
-    fn a_short_constant_loop_around_a_costly_call_polls_too(t) {
+    fn a_for_loop_polls_at_its_head(t) {
         for i in 0..6 {
-            t.pass(i);
+            t.write(i);
         }
+    } => 0..6
+}
+
+polls_at! {
+    #[cancellable]
+    fn a_while_loop_polls_after_its_condition(t) {
+        while t.pass(t.len()) < 5 {}
     } => 1..6
 }
 
 polls_at! {
     #[cancellable]
-    fn a_costly_condition_polls_at_every_iteration(t) {
-        while t.pass(t.len()) < 5 {}
-    } => 2..6
-}
-
-polls_at! {
-    #[cancellable]
-    fn a_polled_iterator_polls_between_costly_items(t) {
+    fn a_polled_iterator_polls_before_each_item_and_its_end(t) {
         (0..6).polled(handle!()).for_each(|i| t.write(i));
-    } => 1..=6
+    } => 0..=6
 }
 
 polls_at! {
@@ -75,7 +65,7 @@ polls_at! {
         for i in 0..n {
             t.write(i);
         }
-    } => [3, 6, 9]
+    } => [2, 5, 8]
 }
 
 polls_at! {
@@ -177,27 +167,17 @@ macro_rules! assert_polls {
 fn the_host_is_told_whether_a_kernel_polls() {
     assert_polls! {
         straight: false, |t| { t.pass(0); }
-        longest_short: false, |t| { for i in 0..80 { t.write(i) } }
-        shortest_long: true, |t| { for i in 0..=80 { t.write(i) } }
-        late_start: false, |t| { for i in (1000..1000 + 8 * 2).rev() { t.write(i) } }
-        early_start: true, |t| { for i in -100..1 { t.write(i) } }
-        wide_steps: false, |t| { for i in (0..800).step_by(10) { t.write(i) } }
-        one_more_step: true, |t| { for i in (0..801).step_by(10) { t.write(i) } }
-        short_nest: false, |t| { for i in 0..30 { for j in 0..30 { t.write(i + j) } } }
-        long_nest: true, |t| { for i in 0..31 { for j in 0..40 { t.write(i + j) } } }
-        named_bound: true, |t| { for i in 0..N { t.write(i) } }
-        halving: false, |t| { let mut n = N; while n > 0 { t.write(n); n /= 2; } }
+        looping: true, |t| { for i in 0..N { t.write(i) } }
         muted: false, |t| { #[no_poll] for i in 0..N { t.write(i) } }
         lending: true, |t| { library::count(handle!(), t, N) }
     }
 }
 
-/// The attribute leaves the head count out of a barrier if it sees no poll since the last one.
 #[test]
-fn a_poll_that_is_hard_to_see_is_noticed_at_the_next_barrier() -> Result<(), Error> {
+fn a_cut_is_noticed_at_the_next_barrier_whatever_its_loop_is_called() -> Result<(), Error> {
     #[cancellable]
     #[kernel]
-    fn in_a_closure_with_a_cheap_name(n: u32) {
+    fn in_a_closure(n: u32) {
         let dot = || for _ in 0..n {};
         thread::sync_threads();
         dot();
@@ -205,7 +185,7 @@ fn a_poll_that_is_hard_to_see_is_noticed_at_the_next_barrier() -> Result<(), Err
     }
     #[cancellable]
     #[kernel]
-    fn in_a_loop_shorter_than_its_step(_n: u32) {
+    fn in_a_nest(_n: u32) {
         thread::sync_threads();
         for _ in (0..1).step_by(2) {
             for _ in 0..90 {}
@@ -227,14 +207,10 @@ fn a_poll_that_is_hard_to_see_is_noticed_at_the_next_barrier() -> Result<(), Err
     }
     #[cancellable]
     #[kernel]
-    fn in_a_method_with_a_cheap_name(n: u32) {
+    fn in_a_method(n: u32) {
         Row(handle!(), n).between_barriers();
     }
-    for name in [
-        "in_a_closure_with_a_cheap_name",
-        "in_a_loop_shorter_than_its_step",
-        "in_a_method_with_a_cheap_name",
-    ] {
+    for name in ["in_a_closure", "in_a_nest", "in_a_method"] {
         let kernel = Runner::new(name).kernel;
         let stops = cpu::sweep(Settings::default(), |stream| {
             let job = Job::<()>::new(stream)?;

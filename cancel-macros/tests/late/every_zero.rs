@@ -8,7 +8,3 @@ const ZERO: u32 = 0;
 pub fn never_polls(n: u32) {
     for _ in 0..n {}
 }
-
-#[cancellable(result = [u8; 4097])]
-#[kernel]
-pub fn too_large() {}
