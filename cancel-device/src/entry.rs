@@ -21,33 +21,36 @@ impl Job {
     /// [`crate::stop`]).
     #[inline(always)]
     fn stops_at_entry(self, asks_job: bool, trusted_until: u32) -> bool {
-        if self.poll(asks_job, true) {
+        if sys::injects_stop() {
             return true;
         }
         // The vote shows ptxas that the lanes stay together. If they might part around a relay, it would
         // take the whole kernel for divergent code, and guard every branch.
         let is_first_warp = for_any_lane(grid::thread_number() < 32);
-        let mut patience = match (grid::block_number(), is_first_warp) {
+        let patience = match (grid::block_number(), is_first_warp) {
             (0, true) => PATIENCE[0],
             (_, true) => PATIENCE[1],
             _ => PATIENCE[2],
         };
-        let mut is_cache_fresh = false;
+        // Every kernel gets a copy of this, so the optimiser must not peel its first rounds.
+        let mut waits = sys::opaque(0);
         loop {
             // SAFETY: see `Job`.
             let latest = unsafe { sys::load_near(field!(self.device, DeviceWords.trusted_until)) };
             let now = sys::ticks();
             let is_recent = |until: u32| until.wrapping_sub(now) <= LOOK_LASTS;
-            if for_any_lane(is_recent(trusted_until) | is_recent(latest)) {
-                return false;
-            }
-            if self.sm_has_stop() || patience == 0 && self.ask_out_of_line() {
+            let is_trusted = for_any_lane(is_recent(trusted_until) | is_recent(latest));
+            let asks = (waits == 0) & asks_job | !is_trusted & (waits >= patience);
+            if self.sm_has_stop() || asks && self.ask_and_relay() {
                 return true;
             }
-            if core::mem::replace(&mut is_cache_fresh, true) {
+            if is_trusted {
+                return false;
+            }
+            if waits > 0 {
                 sys::sleep();
             }
-            patience = patience.saturating_sub(1);
+            waits = sys::opaque(waits.saturating_add(1));
             // It empties the SM's cache.
             sys::fence_device();
             sys::keep_rolled();
@@ -110,8 +113,10 @@ impl Link<'_> {
             self.tell_others();
         }
         match unfinished {
-            // SAFETY: as above. The entry's barrier orders this before any thread's cut.
-            Some((word, bits)) if runs => _ = unsafe { sys::and(word, !bits) },
+            Some((word, bits)) if runs => {
+                // SAFETY: as above. The entry's barrier orders this before any thread's cut.
+                unsafe { sys::and(word, !bits) };
+            }
             None if !runs => self.note_unstarted(warps()),
             _ => {}
         }

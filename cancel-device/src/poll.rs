@@ -239,7 +239,7 @@ impl Job {
 
     /// The same in a function of its own, which keeps its YIELD from the caller.
     #[inline(always)]
-    pub(crate) fn ask_out_of_line(self) -> bool {
+    fn ask_out_of_line(self) -> bool {
         #[inline(never)]
         fn out_of_line(device: *mut DeviceWords, host: *mut HostRecord, epoch: u32) -> u32 {
             let block = core::ptr::null_mut();

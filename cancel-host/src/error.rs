@@ -199,3 +199,27 @@ impl fmt::Display for Failure {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fault_that_the_driver_calls_fatal_loses_the_context() {
+        let loses_context = |code| {
+            let (during, message) = ("running the job", String::new());
+            Error::Driver {
+                during,
+                code,
+                message,
+            }
+            .loses_context()
+        };
+        assert!(
+            [226, 700, 719, 721, 810, 911]
+                .into_iter()
+                .all(loses_context)
+        );
+        assert!(![1, 2, 600, 701, 100_000].into_iter().any(loses_context));
+    }
+}

@@ -50,10 +50,7 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
         // A short run then never polls. Later waves may be short-lived, and must have their chance.
         first_delay: if is_one_wave { period as u32 / 4 } else { 0 },
         sample: match (is_one_wave, grid.is_first) {
-            (false, _) => Sample {
-                mask: knob("K_SAMPLE", 63) as u32,
-                value: 0,
-            },
+            (false, _) => Sample::ONE_IN_64,
             (true, false) => Sample::FIRST_BLOCK,
             (true, true) => Sample::NONE,
         },

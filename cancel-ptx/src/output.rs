@@ -72,11 +72,7 @@ pub fn assemble(
     let _ = writeln!(text, "{}", Routine::relay_text());
     let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
     for routine in BTreeSet::from_iter(routines) {
-        let mut t = routine.text().to_string();
-        if *routine == Routine::FinishPoll && crate::place::loops::knob("K_EXIT", 0) == 1 {
-            t = t.replacen("{", "{ .reg .b32 zz; .reg .pred zp; ld.param.b32 zz, [__cancel_finish_poll_param_5]; setp.eq.u32 zp, zz, 1; @zp exit;", 1);
-        }
-        let _ = writeln!(text, "{t}");
+        let _ = writeln!(text, "{}", routine.text());
     }
     for (_, kernel) in &kernels {
         if let Some((name, bytes)) = &kernel.block_words {

@@ -14,7 +14,7 @@ use crate::analyse::weight::weight;
 use crate::ir::{
     Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable,
 };
-use crate::place::loops::{Callees, Weight, short_run};
+use crate::place::loops::{Callees, SHORT_RUN, Weight};
 use crate::program::{Finding, KERNEL, Program, accept};
 use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
 use crate::{Cause, place, repair};
@@ -150,7 +150,7 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
         };
         at == KERNEL
             || calls.is_recursive[at]
-            || weights[at] > HEAVY_RUNS * short_run()
+            || weights[at] > HEAVY_RUNS * SHORT_RUN
             || function.instructions().any(is_special)
             || !Flow::new(function).cycles(|_| false).is_empty()
     })
@@ -180,10 +180,10 @@ pub fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
         if is_copied[at] {
             place::normalise::separate_traps(function);
         }
-        let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * short_run();
+        let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * SHORT_RUN;
         if calls.is_recursive[at] || is_heavy {
             place::cycles::gate_entry(function, likely);
-            weight = weight.max(short_run());
+            weight = weight.max(SHORT_RUN);
         }
         weights[at] = weight;
     }

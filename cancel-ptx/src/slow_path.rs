@@ -67,7 +67,7 @@ impl Routine {
         format!("{PREFIX}{}", NAMES[self as usize].1)
     }
 
-    /// The function that the entries and the polls call.
+    /// The function that the polls with an answer call.
     pub fn relay_text() -> &'static str {
         library(RELAY)
     }
@@ -276,15 +276,9 @@ fn block_size_code(size: Reg, side: Reg) -> Vec<Instruction> {
 
 fn cut_test_code([device, epoch, stopped, is_cut]: [Reg; 4]) -> Vec<Instruction> {
     template(&format!(
-        "{}
+        "fence.acq_rel.cta;
          ld.relaxed.cta.global.u32 {stopped}, [{device}+{}];
          setp.eq.u32 {is_cut}, {stopped}, {epoch};",
-        if crate::place::loops::knob("K_FENCE", 1) == 1 {
-            "fence.acq_rel.cta;"
-        } else {
-            "mov.u32 %#2, %#2;"
-        }
-        .replace("%#2", &epoch.to_string()),
         offset_of!(DeviceWords, stopped)
     ))
 }

@@ -26,7 +26,7 @@ pub struct Bench {
     /// All tests of a process share it, since loading takes longer than most.
     pub module: Arc<Module>,
     pub device: Device,
-    _watchdog: Sender<()>,
+    watchdog: Sender<()>,
 }
 
 impl Bench {
@@ -50,7 +50,9 @@ impl Bench {
         let (watchdog, dropped) = mpsc::channel();
         let test = std::thread::current();
         std::thread::spawn(move || {
-            if dropped.recv_timeout(HANG) == Err(RecvTimeoutError::Timeout) {
+            let silence =
+                std::iter::repeat_with(|| dropped.recv_timeout(HANG)).find_map(Result::err);
+            if silence == Some(RecvTimeoutError::Timeout) {
                 let message = format!("{} hangs\n", test.name().unwrap_or("a test"));
                 let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
                 std::process::abort();
@@ -61,8 +63,15 @@ impl Bench {
             stream: device.stream()?,
             module,
             device,
-            _watchdog: watchdog,
+            watchdog,
         })
+    }
+
+    /// Tells that a long test does not hang.
+    pub fn note_progress(&self) {
+        self.watchdog
+            .send(())
+            .expect("the watchdog lives as long as this");
     }
 }
 

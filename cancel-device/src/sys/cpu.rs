@@ -239,3 +239,5 @@ pub use self::give_way as sleep;
 
 /// A hint for ptxas, of which there is no need here.
 pub fn keep_rolled() {}
+
+pub use core::convert::identity as opaque;

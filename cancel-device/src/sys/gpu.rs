@@ -269,6 +269,12 @@ pub fn trap() -> ! {
     unsafe { asm!("trap;", options(noreturn, nostack)) }
 }
 
+/// The same value, of which the optimiser knows nothing.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    ptx_value!("mov.u32 {}, {};", value)
+}
+
 /// Keeps a cold loop from being unrolled.
 #[inline(always)]
 pub fn keep_rolled() {

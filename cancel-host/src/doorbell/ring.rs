@@ -41,7 +41,7 @@ impl Ring {
     /// thread is woken. This never blocks.
     pub fn want(self: &Arc<Self>, has_spinner: bool) {
         self.count_as_stopped();
-        if !has_spinner && !*NOWAKE {
+        if !has_spinner {
             self.hand_over();
         }
     }
@@ -108,5 +108,3 @@ impl Drop for Ring {
         }
     }
 }
-static NOWAKE: std::sync::LazyLock<bool> =
-    std::sync::LazyLock::new(|| std::env::var("K_NOWAKE").is_ok());

@@ -49,9 +49,10 @@ impl<M: Native> GpuFunction<M> {
         source: Option<Arc<Source<M>>>,
     ) -> Result<Self> {
         let first = GpuCopy::new(code, kernel)?;
-        // All the dynamic shared memory that the plain kernel could have is still the user's.
+        // All the dynamic shared memory that the plain kernel could have is still the user's. Ours is
+        // padded to the alignment of that, which no compiler makes more than 1 KiB.
         update_attribute(first.raw, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, |bytes| {
-            bytes + kernel.added_shared_bytes as i32
+            bytes + kernel.added_shared_bytes.next_multiple_of(1024) as i32
         })?;
         first
             .code

@@ -9,7 +9,7 @@
 //!         left = a few                      begin: if few trips remain: go to the loop as it was
 //! turn:   body with its exits, copied              gate
 //!         if --left > bell: go to turn             left = as many turns as fit, up to a strip
-//!         gate                              turn:  a few times: body without its exit test, copied
+//!         gate                              turn:  body without its exit test, copied
 //!         left = a strip                           if --left > bell: go to turn
 //!         go to turn                               go to begin
 //!
@@ -48,8 +48,6 @@ pub struct Body<'a> {
 pub struct Turn {
     /// Of the body in a turn. A power of two.
     pub copies: u64,
-    /// How often a turn of a counted loop runs those copies. A power of two.
-    pub repeats: u64,
     pub weight: u64,
     /// The copies before the first turn, in a loop that is not counted. A short run then passes no code of ours.
     pub peeled: u64,
@@ -116,7 +114,8 @@ impl InPlace {
             builder.alone(|builder| builder.push(meeting));
         }
 
-        let exit_test = function.add_block(body.latch, Vec::new(), function[test].end.clone());
+        let comparison = Vec::from_iter(comparison_to_repeat(function, test).cloned());
+        let exit_test = function.add_block(body.latch, comparison, function[test].end.clone());
         let tail = function.copy_blocks(&self.tail, body.latch);
         function[exit_test].end.redirect(way_on, tail[&way_on]);
         let mut builder = Builder::at_end(function, test);
@@ -130,6 +129,20 @@ impl InPlace {
         builder.gate(None);
         builder.end(End::Jump(begin));
     }
+}
+
+/// The comparison that the block branches on, if its operands are still the same at the block's end.
+/// Once it is made again after the strip, ptxas drops it from the loop.
+fn comparison_to_repeat(function: &Function, block: BlockId) -> Option<&Instruction> {
+    let (code, predicate) = (&function[block].code, function[block].end.chooser()?);
+    let at = code
+        .iter()
+        .rposition(|it| it.writes().any(|reg| reg == predicate))?;
+    let (comparison, later) = (&code[at], &code[at + 1..]);
+    let is_simple =
+        comparison.name() == "setp" && comparison.guard.is_none() && comparison.operands.len() == 3;
+    let is_read = |reg| comparison.registers().any(|it| it == reg);
+    (is_simple && !later.iter().flat_map(Instruction::writes).any(is_read)).then_some(comparison)
 }
 
 impl Turn {
@@ -208,24 +221,17 @@ impl Turn {
              min.u{bits} {fitting}, {fitting}, {};
              cvt.u32.u{bits} {narrowed}, {fitting};",
             guard.trips,
-            (self.copies * self.repeats).ilog2(),
+            self.copies.ilog2(),
             u16::MAX
         );
         self.strip(&mut builder, left);
         emit!(builder, "min.u32 {left}, {left}, {narrowed};");
         let turn = builder.split();
         builder.push(Instruction::no_unroll());
-        let [repeats] = builder.fresh([32]);
-        emit!(builder, "mov.u32 {repeats}, {};", self.repeats);
-        let repeat = builder.split();
-        builder.push(Instruction::no_unroll());
 
-        let (first, last) = chain(function, body, self.copies, repeat, Some(guard.test));
-        function[repeat].end = End::Jump(first);
+        let (first, last) = chain(function, body, self.copies, turn, Some(guard.test));
+        function[turn].end = End::Jump(first);
         let mut builder = Builder::at_end(function, last);
-        if self.repeats > 1 {
-            Self::end_turn(&mut builder, repeats, None, repeat);
-        }
         let bell = builder.read_bell(Some(left));
         Self::end_turn(&mut builder, left, Some(bell), turn);
         builder.end(End::Jump(begin));

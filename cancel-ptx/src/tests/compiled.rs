@@ -89,3 +89,10 @@ fn only_recursion_asks_for_more_stack_and_nothing_for_shared_memory() {
         assert_eq!(kernel.added_shared_bytes, 0, "{name}");
     }
 }
+
+/// The driver's time to compile a module grows with its size.
+#[test]
+fn finished_module_is_at_most_a_few_times_as_large() {
+    let statements = |ptx: &str| ptx.matches(';').count();
+    assert!(statements(accepted(LOOPS).ptx()) < 6 * statements(LOOPS));
+}

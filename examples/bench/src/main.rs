@@ -5,6 +5,7 @@ mod cases;
 mod features;
 mod gpu;
 mod host_calls;
+mod loading;
 mod loops;
 mod method;
 mod results;
@@ -31,7 +32,7 @@ pub struct Options {
     /// Load this cubin, which was assembled from that PTX once it was finished
     #[arg(long, value_name = "FILE")]
     cubin: Option<PathBuf>,
-    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`
+    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`, `loading`
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Leave out every method but `plain` and `default`
@@ -68,7 +69,7 @@ impl Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let parts = [
-        "tuning", "held-out", "wide", "curve", "host", "blocked", "features",
+        "tuning", "held-out", "wide", "curve", "host", "blocked", "features", "loading",
     ];
     for name in &options.only {
         let known =
@@ -109,6 +110,9 @@ fn main() -> Result<()> {
     }
     if options.wants(&["features"]) {
         features::measure(&gpu, &mut results)?;
+    }
+    if options.wants(&["loading"]) {
+        loading::measure(&ptx, &mut results)?;
     }
     results.summarize();
 

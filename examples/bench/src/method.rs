@@ -160,15 +160,6 @@ impl<'g> Method<'g> {
                 }
             };
             token.cancel();
-            let a = micros(signalled);
-            match std::env::var_os("K_PART").map(|it| it.len()) {
-                Some(1) => return Ok(a),
-                Some(2) => {
-                    job.sync()?;
-                    return Ok(micros(signalled));
-                }
-                _ => {}
-            }
             job.wait()?;
             Ok(micros(signalled))
         })

@@ -72,6 +72,8 @@ fn plain_kernel_that_shares_a_function_runs_as_before() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn recursion_goes_as_deep_as_the_plain_kernels_on_the_default_stack() -> Result<()> {
+    use cust::context::{CurrentContext, ResourceLimit};
+
     const DEPTH: &str = "CANCEL_TEST_DEPTH";
     if let Ok(depth) = std::env::var(DEPTH) {
         let (bench, depth) = (Bench::open()?, depth.parse()?);
@@ -83,6 +85,8 @@ fn recursion_goes_as_deep_as_the_plain_kernels_on_the_default_stack() -> Result<
     }
     let search = in_child(&[], || {
         let bench = std::mem::ManuallyDrop::new(Bench::open()?);
+        // Loading has raised it for the annotated kernels.
+        CurrentContext::set_resource_limit(ResourceLimit::StackSize, 1024)?;
         let fits = |&depth: &u32| {
             run_plain(&bench, "plain_chain", depth).is_ok_and(|it| it == chain(1, depth))
         };

@@ -142,9 +142,16 @@ fn soak(bench: &Bench, soakers: &mut [Soaker], tags: Range<u32>) {
                 }
             });
         }
-        let rounds = soakers
-            .iter_mut()
-            .map(|soaker| scope.spawn(|| tags.clone().try_for_each(|tag| soaker.round(tag))));
+        let rounds = soakers.iter_mut().map(|soaker| {
+            scope.spawn(|| {
+                tags.clone().try_for_each(|tag| {
+                    if tag % 1000 == 0 {
+                        bench.note_progress();
+                    }
+                    soaker.round(tag)
+                })
+            })
+        });
         let ends = Vec::from_iter(
             Vec::from_iter(rounds)
                 .into_iter()

@@ -39,6 +39,11 @@ pub fn run(workspace: &Workspace) -> Result<()> {
             .run()?;
     }
 
+    // cudarc picks its bindings by the toolkit that it finds, and ours must not depend on that.
+    cargo(&["check", "--package=cancel-host", "--features=cust,cudarc"])
+        .env("CUDARC_CUDA_VERSION", "11080")
+        .run()?;
+
     nvptx::cargo(workspace, "clippy")?
         .args(select(devices).chain(select(&["slow-path"])))
         .args(DENY_WARNINGS)

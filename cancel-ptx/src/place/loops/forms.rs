@@ -1,6 +1,6 @@
 //! Chooses how a loop that needs a gate is to come to it. `strips.rs` draws the forms.
 
-use super::{LARGEST_COPIED, Placer, Version, knob, short_run};
+use super::{LARGEST_COPIED, Placer, SHORT_RUN, Version, knob};
 use crate::analyse::count::{Counter, Trips};
 use crate::analyse::flow::reachable;
 use crate::analyse::loops::LoopId;
@@ -9,7 +9,15 @@ use crate::ir::{BlockId, Instruction, Reg};
 use crate::place::expression::Expression;
 use crate::place::strips::{Guard, InPlace, Turn};
 
+/// A turn holds as many copies of a body as fit in this weight, which is how late it may hear a ring.
+fn turn_weight() -> u64 {
+    knob("K_TURN", 384)
+}
 const MOST_COPIES: u64 = 32;
+/// An inner loop that is not counted starts with copies of up to this size, and no more than so many.
+const PEELED: (u64, u64) = (256, 8);
+/// An iteration of this weight hardly notices the fuel being counted.
+const HEAVY: u64 = 256;
 /// A loop runs in place only if no more than this follows its exit test, since that is copied.
 const LARGEST_TAIL: u64 = 32;
 
@@ -28,11 +36,6 @@ pub struct Iteration {
     /// The likely weight again, as a constant and the registers that a test before the nest has set.
     pub unmeasured: u64,
     pub measured: Vec<Reg>,
-}
-
-/// The greatest power of two that is no more than `number`, or else 1.
-fn power_of_two_in(number: u64) -> u64 {
-    1 << number.max(1).ilog2()
 }
 
 impl Placer<'_, '_> {
@@ -57,75 +60,55 @@ impl Placer<'_, '_> {
             && meetings.is_none() == together.is_none()
             && !header.code.iter().any(Instruction::is_no_unroll);
         let weight = iteration.likely;
-        let copies = |most_size: u64, most_weight: u64| match may_copy {
-            true => power_of_two_in(
-                (most_size / size)
-                    .min(most_weight / weight)
-                    .min(MOST_COPIES),
-            ),
-            false => 1,
-        };
-        let turn = |copies: u64, repeats: u64| Turn {
-            copies,
-            repeats,
-            weight: weight.saturating_mul(copies * repeats).min(1 << 24),
-            peeled: if may_copy && is_inner && meetings.is_none() {
-                (knob("K_PEEL", 256) / size)
-                    .min(short_run() / weight)
-                    .min(8)
-            } else {
-                0
-            },
-            first_turns: (short_run() / copies / weight).max(1),
-            stays_together: together.is_some(),
-            meeting: meeting.clone(),
+        let turn = |most_weight: u64| {
+            let fitting = (turn_weight() / size)
+                .min(most_weight / weight)
+                .clamp(1, MOST_COPIES);
+            let copies = if may_copy { 1 << fitting.ilog2() } else { 1 };
+            let may_peel = may_copy && is_inner && meetings.is_none();
+            Turn {
+                copies,
+                weight: weight.saturating_mul(copies).min(1 << 24),
+                peeled: if may_peel {
+                    (PEELED.0 / size).min(SHORT_RUN / weight).min(PEELED.1)
+                } else {
+                    0
+                },
+                first_turns: (SHORT_RUN / copies / weight).max(1),
+                stays_together: together.is_some(),
+                meeting: meeting.clone(),
+            }
         };
 
-        let code = || {
-            looped
-                .blocks
-                .iter()
-                .flat_map(|&block| &self.values.function[block].code)
-        };
         // Between branches and stores, copies could not overlap.
-        let gains_from_copies = looped.blocks.len() <= 3 || !code().any(|it| it.name() == "st");
+        let has_store = |&block: &BlockId| {
+            self.values.function[block]
+                .code
+                .iter()
+                .any(|it| it.name() == "st")
+        };
+        let gains_from_copies = looped.blocks.len() <= 3 || !looped.blocks.iter().any(has_store);
         if is_innermost && meetings.is_none() && may_copy && (is_inner || gains_from_copies) {
-            let copies = copies(knob("K_CSIZE", 384), knob("K_CWEIGHT", 1024));
-            let repeats = power_of_two_in(knob("K_CWEIGHT", 1024) / weight.saturating_mul(copies));
-            if let Some(guard) = self.guard(id, version, copies * repeats, weight) {
-                return Form::Unrolled(turn(copies, repeats), guard);
+            let turn = turn(turn_weight());
+            if let Some(guard) = self.guard(id, version, turn.copies, weight) {
+                return Form::Unrolled(turn, guard);
             }
         }
         // Setting a strip up would cost an inner loop too much in each of its runs.
-        let is_heavy = meetings.is_none()
-            && weight
-                >= if is_inner {
-                    knob("K_FUEL", 256)
-                } else {
-                    knob("K_OFUEL", 1024)
-                };
-        if is_heavy {
-            return Form::Fuel;
-        }
-        if (!is_inner || !is_innermost || meetings.is_some())
+        let may_burn_fuel = meetings.is_none() && weight >= HEAVY;
+        let prefers_fuel = may_burn_fuel && (is_inner || weight >= SHORT_RUN);
+        let prefers_copies = is_inner && is_innermost && meetings.is_none();
+        if !prefers_fuel
+            && !prefers_copies
             && let Some(form) = self.in_place(id, version, iteration, meeting.clone())
         {
             return Form::InPlace(form);
         }
-        if meetings.is_none() && weight >= knob("K_FUEL", 256) {
-            return Form::Fuel;
+        match may_burn_fuel {
+            true => Form::Fuel,
+            // Its turns end in more instructions than those of a counted loop.
+            false => Form::Copied(turn(2 * turn_weight())),
         }
-        Form::Copied(turn(
-            copies(
-                if is_inner && meetings.is_none() {
-                    knob("K_ISIZE", 256)
-                } else {
-                    256
-                },
-                knob("K_WEIGHT", 768),
-            ),
-            1,
-        ))
     }
 
     /// The loop's counter, if its test can be dropped, and the trips that remain at the header.
@@ -193,10 +176,7 @@ impl Placer<'_, '_> {
         } else {
             2 * turn
         };
-        let limit = values.constant(
-            (short_run() / iteration).max(for_a_turn),
-            values.bits(least),
-        );
+        let limit = values.constant((SHORT_RUN / iteration).max(for_a_turn), values.bits(least));
         let is_short = values.compare(trips.most, Relation::Le, limit);
         let mut expression = Expression::at(Point::start(self.loops[id].header));
         let is_short = expression.compute(values, registers, is_short)?.as_reg()?;

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::nests::longest_measured_run;
-use super::{Placer, Version, Weight, short_run};
+use super::nests::LONGEST_MEASURED_RUN;
+use super::{Placer, SHORT_RUN, Version, Weight};
 use crate::analyse::count::{Counter, Trips, counters};
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Node, Value};
@@ -104,8 +104,8 @@ impl Placer<'_, '_> {
     pub(super) fn weight_if_untouched(&self, id: LoopId, version: &Version) -> Option<Weight> {
         if version.measured.contains_key(&id) {
             return Some(Weight {
-                most: longest_measured_run(),
-                likely: short_run() / 2,
+                most: LONGEST_MEASURED_RUN,
+                likely: SHORT_RUN / 2,
             });
         }
         let most = self.run_weight(id)?;
@@ -119,7 +119,7 @@ impl Placer<'_, '_> {
         } else {
             most
         };
-        (most <= runs * short_run() || self.is_fixed_copy(id)).then_some(Weight { most, likely })
+        (most <= runs * SHORT_RUN || self.is_fixed_copy(id)).then_some(Weight { most, likely })
     }
 
     /// Whether the loop may be what the backend made of a copy or fill of fixed size. A cut within

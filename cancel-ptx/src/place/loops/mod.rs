@@ -35,9 +35,8 @@ pub fn knob(name: &str, default: u64) -> u64 {
 }
 
 /// The weight of the longest run that needs no gate.
-pub fn short_run() -> u64 {
-    knob("K_SHORT", 1024)
-}
+pub const SHORT_RUN: u64 = 1024;
+
 /// A larger loop is never copied.
 const LARGEST_COPIED: u64 = 600;
 
@@ -264,7 +263,7 @@ impl Placer<'_, '_> {
             ),
         };
         // A loop that has gates mostly runs far less long than it could.
-        let likely = (iteration.likely.saturating_mul(4)).clamp(short_run() / 4, short_run());
+        let likely = (iteration.likely.saturating_mul(4)).clamp(SHORT_RUN / 4, SHORT_RUN);
         let mut weight = Weight {
             most: iteration.most,
             likely: likely.max(iteration.likely),
@@ -300,7 +299,7 @@ impl Placer<'_, '_> {
             Form::Copied(turn) => turn.apply(self.function, &body),
         }
         blocks.extend(self.function.ids().skip(first_new));
-        weight.most = weight.most.max(short_run());
+        weight.most = weight.most.max(SHORT_RUN);
         Placed { blocks, weight }
     }
 }

@@ -2,16 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{LARGEST_COPIED, Placer, Version, knob};
+use super::{LARGEST_COPIED, Placer, SHORT_RUN, Version};
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Point, Relation, Value, Values};
 use crate::ir::{BlockId, Instruction, Reg};
 use crate::place::expression::Expression;
 
 /// No inner loop passes the test if a run of it weighs more than this.
-pub fn longest_measured_run() -> u64 {
-    knob("K_RUN", 2048)
-}
+pub const LONGEST_MEASURED_RUN: u64 = 2 * SHORT_RUN;
 
 pub struct NestTest {
     /// For the preheader. It sets `holds`.
@@ -79,7 +77,7 @@ impl Placer<'_, '_> {
         let (count, values, limit) = (
             self.counts.get(&id)?,
             &mut self.values,
-            longest_measured_run(),
+            LONGEST_MEASURED_RUN,
         );
         let iteration = values.sum(own.min(limit + 1), &parts, 32);
         let mut require_at_most = |values: &mut Values, value, limit| {
