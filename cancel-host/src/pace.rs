@@ -60,15 +60,9 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
                 .max(period / STRIPS_PER_INTERVAL),
         ),
         short_strip: strip(
-            cycles(knob("K_NS", SHORT_STRIP_NS))
-                .max(knob("K_LEAST", SHORTEST_STRIP) * cycles_per_instruction)
+            cycles(SHORT_STRIP_NS)
+                .max(SHORTEST_STRIP * cycles_per_instruction)
                 .min(period),
         ),
     }
-}
-fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name)
-        .ok()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(default)
 }

@@ -1,6 +1,6 @@
 //! Chooses how a loop that needs a gate is to come to it. `strips.rs` draws the forms.
 
-use super::{LARGEST_COPIED, Placer, SHORT_RUN, Version, knob};
+use super::{Placer, SHORT_RUN, Version};
 use crate::analyse::count::{Counter, Trips};
 use crate::analyse::flow::reachable;
 use crate::analyse::loops::LoopId;
@@ -10,9 +10,7 @@ use crate::place::expression::Expression;
 use crate::place::strips::{Guard, InPlace, Turn};
 
 /// A turn holds as many copies of a body as fit in this weight, which is how late it may hear a ring.
-fn turn_weight() -> u64 {
-    knob("K_TURN", 384)
-}
+const TURN_WEIGHT: u64 = 384;
 const MOST_COPIES: u64 = 32;
 /// An inner loop that is not counted starts with copies of up to this size, and no more than so many.
 const PEELED: (u64, u64) = (256, 8);
@@ -56,12 +54,12 @@ impl Placer<'_, '_> {
         let meeting = together.and_then(|unit| self.regular_meeting(id, unit));
         let header = &self.values.function[looped.header];
         let may_copy = may_copy
-            && size <= LARGEST_COPIED
+            && size <= self.room
             && meetings.is_none() == together.is_none()
             && !header.code.iter().any(Instruction::is_no_unroll);
-        let weight = iteration.likely;
+        let (weight, room) = (iteration.likely, self.room);
         let turn = |most_weight: u64| {
-            let fitting = (turn_weight() / size)
+            let fitting = (TURN_WEIGHT.min(room) / size)
                 .min(most_weight / weight)
                 .clamp(1, MOST_COPIES);
             let copies = if may_copy { 1 << fitting.ilog2() } else { 1 };
@@ -70,7 +68,7 @@ impl Placer<'_, '_> {
                 copies,
                 weight: weight.saturating_mul(copies).min(1 << 24),
                 peeled: if may_peel {
-                    (PEELED.0 / size).min(SHORT_RUN / weight).min(PEELED.1)
+                    (PEELED.0.min(room) / size).min(SHORT_RUN / weight).min(PEELED.1)
                 } else {
                     0
                 },
@@ -89,7 +87,7 @@ impl Placer<'_, '_> {
         };
         let gains_from_copies = looped.blocks.len() <= 3 || !looped.blocks.iter().any(has_store);
         if is_innermost && meetings.is_none() && may_copy && (is_inner || gains_from_copies) {
-            let turn = turn(turn_weight());
+            let turn = turn(TURN_WEIGHT);
             if let Some(guard) = self.guard(id, version, turn.copies, weight) {
                 return Form::Unrolled(turn, guard);
             }
@@ -107,7 +105,7 @@ impl Placer<'_, '_> {
         match may_burn_fuel {
             true => Form::Fuel,
             // Its turns end in more instructions than those of a counted loop.
-            false => Form::Copied(turn(2 * turn_weight())),
+            false => Form::Copied(turn(2 * TURN_WEIGHT)),
         }
     }
 

@@ -27,18 +27,15 @@ use crate::ir::{BlockId, Builder, End, Function, Reg, Unit};
 use crate::verify::ends::unpolled_latches;
 use crate::verify::polls::Polls;
 
-pub fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name)
-        .ok()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(default)
-}
-
 /// The weight of the longest run that needs no gate.
 pub const SHORT_RUN: u64 = 1024;
 
 /// A larger loop is never copied.
 const LARGEST_COPIED: u64 = 600;
+
+/// A function's loops share this size equally for their copies, or ptxas would take minutes over
+/// a function with hundreds of them.
+const ROOM_FOR_COPIES: u64 = 16_384;
 
 /// What a function's callees are like.
 pub struct Callees<'a> {
@@ -93,6 +90,7 @@ pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
         polls: Polls::new(&original, &flow).in_loops,
         weights: original.ids().map(own_weight).collect(),
         counts: FxHashMap::default(),
+        room: LARGEST_COPIED.min(ROOM_FOR_COPIES / loops.ids().count().max(1) as u64),
         function,
         loops: &loops,
         values,
@@ -168,6 +166,8 @@ struct Placer<'a, 'f> {
     polls: Vec<bool>,
     weights: Vec<u64>,
     counts: FxHashMap<LoopId, Count>,
+    /// The size of the largest set of copies that one loop may have.
+    room: u64,
 }
 
 impl Placer<'_, '_> {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{LARGEST_COPIED, Placer, SHORT_RUN, Version};
+use super::{Placer, SHORT_RUN, Version};
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Point, Relation, Value, Values};
 use crate::ir::{BlockId, Instruction, Reg};
@@ -25,7 +25,7 @@ impl Placer<'_, '_> {
             .depth
             .never_polls();
         let is_apart = self.meetings(id).is_some_and(|(_, together)| !together);
-        if self.size(blocks) > LARGEST_COPIED || never_polls || is_apart {
+        if self.size(blocks) > self.room || never_polls || is_apart {
             return None;
         }
         let (mut weights, mut conditions) = (Vec::new(), Vec::new());
