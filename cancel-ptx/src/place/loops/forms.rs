@@ -68,7 +68,9 @@ impl Placer<'_, '_> {
                 copies,
                 weight: weight.saturating_mul(copies).min(1 << 24),
                 peeled: if may_peel {
-                    (PEELED.0.min(room) / size).min(SHORT_RUN / weight).min(PEELED.1)
+                    (PEELED.0.min(room) / size)
+                        .min(SHORT_RUN / weight)
+                        .min(PEELED.1)
                 } else {
                     0
                 },
