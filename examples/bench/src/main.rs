@@ -32,7 +32,8 @@ pub struct Options {
     /// Load this cubin, which was assembled from that PTX once it was finished
     #[arg(long, value_name = "FILE")]
     cubin: Option<PathBuf>,
-    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`, `loading`
+    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`,
+    /// `loading`, `loading`
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Leave out every method but `plain` and `default`

@@ -149,8 +149,9 @@ fn verdicts_and_waits() -> Vec<Shape> {
             .odd()
             .ends(End::Finishes),
         Shape::new("fail_before_shuffle", swap_until_lost).ends(End::Fails),
-        Shape::new("relay", Block::relay).odd(),
         Shape::new("locked", Block::locked).odd(),
+        // Last, because synccheck ends the run here if the backend has duplicated its barriers.
+        Shape::new("relay", Block::relay).odd(),
     ]
 }
 
@@ -215,8 +216,8 @@ pub fn all() -> Vec<Shape> {
         barriers(),
         block_option(),
         warps(),
-        verdicts_and_waits(),
         plain_functions(),
+        verdicts_and_waits(),
     ]
     .concat()
 }

@@ -42,7 +42,7 @@ impl Work for () {
 /// A sort whose comparisons each take `n` rounds.
 pub fn median_by_churn(n: u32) -> u32 {
     let mut keys: [u32; 40] = core::array::from_fn(|at| mix(at as u32));
-    keys.sort_unstable_by_key(|&key| churn(key, n));
+    keys.sort_unstable_by_key(|&key| churn_out_of_line(key, n));
     keys[20]
 }
 
