@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 
 use crate::Result;
 use crate::backend::{Queue, Span};
-use crate::pool::{Record, Slot};
+use crate::pool::{Marker, Record, Slot};
 
 /// Ended launches are not looked for among fewer than this.
 const FEW: usize = 32;
@@ -23,8 +23,9 @@ pub struct Lane {
     prune_at: usize,
     /// Set once it is [`Stage::Void`], which it then stays. It orders nothing.
     is_void: Arc<AtomicBool>,
-    /// Where the progress count is copied after each launch. Other streams' copies would race with these.
-    count: Option<Arc<Record>>,
+    /// Where the stream writes its markers and the progress count. Other streams' writes would race with these.
+    record: Arc<Record>,
+    last_marker: u32,
 }
 
 pub enum Stage {
@@ -39,15 +40,16 @@ fn thread_of(queue: &dyn Queue) -> Option<ThreadId> {
 }
 
 impl Lane {
-    pub fn new(queue: &Arc<dyn Queue>) -> Self {
-        Self {
+    pub fn new(queue: &Arc<dyn Queue>, slot: &Slot) -> Result<Self> {
+        Ok(Self {
             thread: thread_of(&**queue),
             queue: queue.clone(),
             spans: Vec::new(),
             prune_at: FEW,
             is_void: Arc::default(),
-            count: None,
-        }
+            record: Arc::new(Record::take(&slot.pool, 0)?),
+            last_marker: 0,
+        })
     }
 
     pub fn is_on(&self, queue: &dyn Queue) -> bool {
@@ -65,18 +67,18 @@ impl Lane {
             self.spans.drain(..self.ended());
             self.prune_at = FEW.max(2 * self.spans.len());
         }
-        if counts_progress && self.count.is_none() {
-            self.count = Some(Arc::new(Record::take(&slot.pool, 0)?));
-        }
-        let (queue, count) = (
-            &*self.queue,
-            self.count.as_ref().filter(|_| counts_progress),
-        );
-        let mut copied = Ok(());
-        let span = slot.pool.device.track(queue, &mut || {
+        self.last_marker = self.last_marker.wrapping_add(1);
+        let marker = Marker {
+            record: self.record.clone(),
+            number: self.last_marker,
+        };
+        let (queue, mut copied) = (&*self.queue, Ok(()));
+        let span = slot.pool.device.track(queue, marker, &mut || {
             submit()?;
-            // SAFETY: the lane is kept until its launches have ended.
-            copied = count.map_or(Ok(()), |count| unsafe { slot.copy_progress(queue, count) });
+            if counts_progress {
+                // SAFETY: the lane is kept until its launches have ended.
+                copied = unsafe { slot.copy_progress(queue, &self.record) };
+            }
             Ok(())
         })?;
         self.spans.push(span);
@@ -111,8 +113,6 @@ impl Lane {
 
     /// The device's count after the last of its launches that has ended.
     pub fn progress(&self) -> u64 {
-        self.count
-            .as_ref()
-            .map_or(0, |count| count.status().progress)
+        self.record.status().progress
     }
 }
