@@ -177,8 +177,6 @@ pub struct HostRecord {
     pub signal: u32,
     /// The tick of a recent look at that, from which the host learns the GPU's time.
     pub tick: u32,
-    /// The number of the last marker that a stream has passed. No kernel touches it.
-    pub marker: u32,
     pub status: Status,
     pub verdicts: Verdicts,
 }

@@ -7,7 +7,6 @@ use cancel_device::control::Launch;
 
 use crate::args::Packed;
 use crate::doorbell::{Doorbell, Table};
-use crate::pool::Marker;
 use crate::shape::Shape;
 use crate::{Error, Result};
 
@@ -67,11 +66,10 @@ pub trait Device: Send + Sync {
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool>;
     /// Queues the copying of a count to pinned memory.
     unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()>;
-    /// Runs `work`, which queues something. A GPU queues `marker` behind that.
+    /// Runs `work`, which queues something.
     fn track(
         &self,
         queue: &dyn Queue,
-        marker: Marker,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>>;
     /// Gives each thread so much more stack than the user has asked for.

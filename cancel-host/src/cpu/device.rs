@@ -8,7 +8,7 @@ use cancel_device::control::DeviceWords;
 use super::stream::{Command, Handle};
 use crate::backend::{Chip, Device, Queue, Span, downcast};
 use crate::doorbell::Doorbell;
-use crate::pool::{Marker, Pool};
+use crate::pool::Pool;
 use crate::{Error, Result};
 
 pub static POOL: LazyLock<Result<Arc<Pool>>> = LazyLock::new(|| Pool::new(Arc::new(Cpu)));
@@ -87,7 +87,6 @@ impl Device for Cpu {
     fn track(
         &self,
         queue: &dyn Queue,
-        _: Marker,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
         let stream = downcast::<Handle>(queue)?;

@@ -75,7 +75,6 @@ functions! {
     cuEventCreate(*mut Raw, u32);
     cuEventDestroy_v2(Raw);
     cuEventRecord(Raw, Raw);
-    cuStreamWriteValue32_v2(Raw, Address, u32, u32);
     cuEventQuery(Raw);
 
     cuGraphInstantiateWithFlags(*mut Raw, Raw, u64);

@@ -15,7 +15,7 @@ use super::wire::GpuWire;
 use crate::Result;
 use crate::backend::{Chip, Device, Queue, Span};
 use crate::doorbell::Doorbell;
-use crate::pool::{Marker, Pool};
+use crate::pool::Pool;
 
 /// By the driver's number for their context.
 static POOLS: Mutex<BTreeMap<u64, Weak<Pool>>> = Mutex::new(BTreeMap::new());
@@ -188,13 +188,12 @@ impl Device for Gpu {
     fn track(
         &self,
         queue: &dyn Queue,
-        marker: Marker,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
         // SAFETY: the job borrows the stream.
         unsafe {
             self.events
-                .around(GpuStream::raw_in(queue, self.context)?, marker, work)
+                .around(GpuStream::raw_in(queue, self.context)?, work)
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tells when a launch may begin, by an event before it, and when it has ended, by a marker after it.
+//! The events around a launch.
 
 use std::sync::Arc;
 
@@ -7,24 +7,22 @@ use parking_lot::Mutex;
 use super::bindings::{self, Raw};
 use super::context::Context;
 use super::driver::{Handle, check, cuda, cuda_get, driver};
-use crate::Result;
 use crate::backend::Span;
-use crate::pool::Marker;
+use crate::{Error, Result};
 
-/// So many idle events are kept after a peak.
+/// So many idle pairs are kept after a peak.
 const KEPT: usize = 1024;
 
 /// Events are reused, since creating one takes as long as a launch.
 pub struct Events {
     context: Context,
-    idle: Mutex<Vec<Handle>>,
+    idle: Mutex<Vec<[Handle; 2]>>,
 }
 
-struct Bracket {
-    before: Handle,
-    after: Marker,
-    /// Whether the marker could be queued.
-    marking: Result<()>,
+struct Pair {
+    events: [Handle; 2],
+    /// Of the second.
+    recording: Result<()>,
     home: Arc<Events>,
 }
 
@@ -36,17 +34,14 @@ impl Events {
         })
     }
 
-    /// Queues an event before `work`, and `marker` after it.
-    ///
-    /// The end is not an event, because recording one blocks while another thread frees memory or loads a
-    /// module. That thread waits for the new kernel, which only this one may be about to cancel.
+    /// Records an event before and after `work`. That takes next to no time beside a launch, and a later
+    /// call could block while another thread frees memory.
     ///
     /// # Safety
     /// `stream` must be alive.
     pub unsafe fn around(
         self: &Arc<Self>,
         stream: Raw,
-        marker: Marker,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
         let idle = self.idle.lock().pop();
@@ -59,25 +54,20 @@ impl Events {
                 )
                 .map(Handle)
             };
-            let (address, number) = (marker.address(), marker.number);
-            let mut bracket = Bracket {
-                before: idle.map_or_else(create, Ok)?,
-                after: marker,
-                marking: Ok(()),
+            let events = idle.map_or_else(|| Ok::<_, Error>([create()?, create()?]), Ok)?;
+            let mut pair = Pair {
+                events,
+                recording: Ok(()),
                 home: self.clone(),
             };
-            cuda!("launching", cuEventRecord(bracket.before.0, stream))?;
+            cuda!("launching", cuEventRecord(events[0].0, stream))?;
             work()?;
-            // With no flags, the stream's earlier writes are visible before this one.
-            bracket.marking = cuda!(
-                "running the job",
-                cuStreamWriteValue32_v2(stream, address, number, 0)
-            );
+            pair.recording = cuda!("running the job", cuEventRecord(events[1].0, stream));
             // Windows holds launches back until somebody asks about them.
             if cfg!(windows) {
-                let _ = bracket.has_begun();
+                let _ = pair.has_ended();
             }
-            Ok(Arc::new(bracket) as _)
+            Ok(Arc::new(pair) as _)
         })
     }
 
@@ -101,6 +91,7 @@ impl Events {
         let _ = self.context.with(|| unsafe {
             surplus
                 .iter()
+                .flatten()
                 .try_for_each(|event| cuda!("destroying", cuEventDestroy_v2(event.0)))
         });
     }
@@ -112,14 +103,14 @@ impl Drop for Events {
     }
 }
 
-impl Span for Bracket {
-    fn has_begun(&self) -> Result<bool> {
+impl Pair {
+    fn is_passed(&self, event: Handle) -> Result<bool> {
         // SAFETY: the event is ours.
         self.home.context.with(|| unsafe {
             let passed =
-                self.marking
+                self.recording
                     .clone()
-                    .and_then(|()| match (driver()?.cuEventQuery)(self.before.0) {
+                    .and_then(|()| match (driver()?.cuEventQuery)(event.0) {
                         bindings::ERROR_NOT_READY => Ok(false),
                         code => check("running the job", code).map(|()| true),
                     });
@@ -130,16 +121,20 @@ impl Span for Bracket {
             passed
         })
     }
+}
+
+impl Span for Pair {
+    fn has_begun(&self) -> Result<bool> {
+        self.is_passed(self.events[0])
+    }
 
     fn has_ended(&self) -> Result<bool> {
-        // After a fault the marker never comes, but a query of any event gives the error.
-        self.has_begun()?;
-        Ok(self.after.is_passed())
+        self.is_passed(self.events[1])
     }
 }
 
-impl Drop for Bracket {
+impl Drop for Pair {
     fn drop(&mut self) {
-        self.home.idle.lock().push(self.before);
+        self.home.idle.lock().push(self.events);
     }
 }

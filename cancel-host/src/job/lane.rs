@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 
 use crate::Result;
 use crate::backend::{Queue, Span};
-use crate::pool::{Marker, Record, Slot};
+use crate::pool::{Record, Slot};
 
 /// Ended launches are not looked for among fewer than this.
 const FEW: usize = 32;
@@ -23,9 +23,8 @@ pub struct Lane {
     prune_at: usize,
     /// Set once it is [`Stage::Void`], which it then stays. It orders nothing.
     is_void: Arc<AtomicBool>,
-    /// Where the stream writes its markers and the progress count. Other streams' writes would race with these.
-    record: Arc<Record>,
-    last_marker: u32,
+    /// Where the progress count is copied after each launch. Other streams' copies would race with these.
+    count: Option<Arc<Record>>,
 }
 
 pub enum Stage {
@@ -40,16 +39,15 @@ fn thread_of(queue: &dyn Queue) -> Option<ThreadId> {
 }
 
 impl Lane {
-    pub fn new(queue: &Arc<dyn Queue>, slot: &Slot) -> Result<Self> {
-        Ok(Self {
+    pub fn new(queue: &Arc<dyn Queue>) -> Self {
+        Self {
             thread: thread_of(&**queue),
             queue: queue.clone(),
             spans: Vec::new(),
             prune_at: FEW,
             is_void: Arc::default(),
-            record: Arc::new(Record::take(&slot.pool, 0)?),
-            last_marker: 0,
-        })
+            count: None,
+        }
     }
 
     pub fn is_on(&self, queue: &dyn Queue) -> bool {
@@ -67,18 +65,18 @@ impl Lane {
             self.spans.drain(..self.ended());
             self.prune_at = FEW.max(2 * self.spans.len());
         }
-        self.last_marker = self.last_marker.wrapping_add(1);
-        let marker = Marker {
-            record: self.record.clone(),
-            number: self.last_marker,
-        };
-        let (queue, mut copied) = (&*self.queue, Ok(()));
-        let span = slot.pool.device.track(queue, marker, &mut || {
+        if counts_progress && self.count.is_none() {
+            self.count = Some(Arc::new(Record::take(&slot.pool, 0)?));
+        }
+        let (queue, count) = (
+            &*self.queue,
+            self.count.as_ref().filter(|_| counts_progress),
+        );
+        let mut copied = Ok(());
+        let span = slot.pool.device.track(queue, &mut || {
             submit()?;
-            if counts_progress {
-                // SAFETY: the lane is kept until its launches have ended.
-                copied = unsafe { slot.copy_progress(queue, &self.record) };
-            }
+            // SAFETY: the lane is kept until its launches have ended.
+            copied = count.map_or(Ok(()), |count| unsafe { slot.copy_progress(queue, count) });
             Ok(())
         })?;
         self.spans.push(span);
@@ -113,6 +111,8 @@ impl Lane {
 
     /// The device's count after the last of its launches that has ended.
     pub fn progress(&self) -> u64 {
-        self.record.status().progress
+        self.count
+            .as_ref()
+            .map_or(0, |count| count.status().progress)
     }
 }

@@ -152,11 +152,11 @@ impl Run {
         self.hold
             .get_or_insert_with(|| slot.pool.chores.hold_for_launch());
         let known = self.lanes.iter().position(|lane| lane.is_on(&**queue));
-        let lane = known.unwrap_or(self.lanes.len());
-        if known.is_none() {
+        let lane = known.unwrap_or_else(|| {
             self.lanes.reserve_exact(1);
-            self.lanes.push(Lane::new(queue, slot)?);
-        }
+            self.lanes.push(Lane::new(queue));
+            self.lanes.len() - 1
+        });
         self.lanes[lane].extend(slot, counts_progress, submit)
     }
 }

@@ -31,8 +31,8 @@ pub struct Record {
     pub(super) is_retired: AtomicBool,
 }
 
-/// A word of the record that a running kernel may access too. Only the marker orders anything:
-/// what a kernel wrote is read once it has ended.
+/// A word of the record that a running kernel may access too. None of them orders anything: what
+/// a kernel wrote is read once it has ended.
 macro_rules! word {
     ($record:expr, $atomic:ident, $($field:tt).+) => {
         // SAFETY: the record holds its memory, and the host accesses the word only atomically.
@@ -146,26 +146,5 @@ impl Drop for Record {
             let has_surplus = self.pool.records.0[self.size].put(&mut self.piece);
             self.pool.plan_trim(has_surplus);
         }
-    }
-}
-
-/// A number that a stream writes to a record once the work before it has ended.
-#[cfg_attr(not(feature = "driver"), expect(dead_code))]
-pub struct Marker {
-    pub record: Arc<Record>,
-    /// One more than that of the stream's previous marker for this record.
-    pub number: u32,
-}
-
-#[cfg(feature = "driver")]
-impl Marker {
-    /// Where the device writes it.
-    pub fn address(&self) -> u64 {
-        self.record.mapped() as u64 + offset_of!(HostRecord, marker) as u64
-    }
-
-    pub fn is_passed(&self) -> bool {
-        let last = word!(self.record, AtomicU32, marker).load(std::sync::atomic::Ordering::Acquire);
-        last.wrapping_sub(self.number).cast_signed() >= 0
     }
 }
