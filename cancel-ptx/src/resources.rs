@@ -11,10 +11,11 @@ use crate::slow_path::BLOCK_WORDS;
 
 const CONSTANT_BYTES: u64 = 64 << 10;
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
-/// A recursive function's frame takes at least this, beside its variables. ptxas has been seen to add
-/// up to 40 bytes to it for a gate.
+/// A recursive function's frame takes at least this, beside its variables.
 const SMALLEST_FRAME: u64 = 8;
-const MOST_ADDED_TO_FRAME: u64 = 48;
+/// Gates have been seen to add up to 40 bytes to the smallest frames, and 72 to large ones.
+const MOST_ADDED_TO_FRAME: u64 = 144;
+const MOST_ADDED_PERCENT: u64 = 600;
 
 pub fn has_room_for_bells(module: &Module) -> bool {
     module.constant_bytes() <= CONSTANT_BYTES - 4 * BELLS as u64
@@ -69,6 +70,7 @@ pub fn added_stack_percent(program: &Program, calls: &Calls) -> u32 {
         )
     });
     variables.min().map_or(0, |bytes| {
-        (100 * MOST_ADDED_TO_FRAME).div_ceil(bytes.saturating_add(SMALLEST_FRAME)) as u32
+        let percent = (100 * MOST_ADDED_TO_FRAME).div_ceil(bytes.saturating_add(SMALLEST_FRAME));
+        percent.min(MOST_ADDED_PERCENT) as u32
     })
 }
