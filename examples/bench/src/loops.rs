@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::Options;
 use crate::cases::Case;
@@ -160,6 +160,20 @@ fn output(method: &Method, n: u32) -> Result<Vec<u32>> {
     Ok(words)
 }
 
+fn compare_outputs(plain: &Method, ours: &Method, n: u32) -> Result<()> {
+    let (expected, found) = (output(plain, n)?, output(ours, n)?);
+    let wrong = Vec::from_iter((0..found.len()).filter(|&at| found[at] != expected[at]));
+    if let Some(&at) = wrong.first() {
+        bail!(
+            "the attribute changed {} words of the output for n = {n}: word {at} is {:#x}, not {:#x}",
+            wrong.len(),
+            found[at],
+            expected[at]
+        );
+    }
+    Ok(())
+}
+
 /// Runs each method once with the profiler on.
 fn profile(methods: &[Method], n: u32) -> Result<()> {
     // SAFETY: they take no arguments.
@@ -178,9 +192,9 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
             continue;
         }
         let short = calibrate(SHORT_US, |n| methods[0].time(n))?;
-        let same =
-            case.floats || output(&methods[0], short * 4)? == output(&methods[1], short * 4)?;
-        ensure!(same, "the attribute changed the output");
+        if !case.floats {
+            compare_outputs(&methods[0], &methods[1], short * 4).with_context(|| kernel.clone())?;
+        }
         let mut slow = Vec::new();
         if !options.no_baselines {
             methods.push(build.ours("block", options.interval())?);

@@ -1,4 +1,4 @@
-//! Launches, cancels and waits from many threads, while others do what holds up the driver.
+//! Launches, cancels and waits from many threads, alone and while others do what holds up the driver.
 
 #![cfg(target_os = "linux")]
 
@@ -130,10 +130,10 @@ const MEDDLING: &[Meddling] = &[
     },
 ];
 
-fn soak(bench: &Bench, soakers: &mut [Soaker], tags: Range<u32>) {
+fn soak(bench: &Bench, soakers: &mut [Soaker], meddling: &[Meddling], tags: Range<u32>) {
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        for meddle in MEDDLING {
+        for meddle in meddling {
             scope.spawn(|| {
                 let stream = bench.device.stream().unwrap();
                 while !is_over.load(SeqCst) {
@@ -164,9 +164,7 @@ fn soak(bench: &Bench, soakers: &mut [Soaker], tags: Range<u32>) {
     thread::sleep(5 * MOMENT);
 }
 
-#[test]
-#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
-fn soak_from_8_threads_gives_true_outcomes_in_flat_memory() -> Result<()> {
+fn check_outcomes_and_memory(meddling: &[Meddling]) -> Result<()> {
     const THREADS: u32 = 8;
     /// Each is less than a leak of 20 bytes a round, or the pool's next chunk, would add.
     const SLACK: [usize; 3] = [256 << 10, 16 << 20, 2 << 20];
@@ -183,10 +181,10 @@ fn soak_from_8_threads_gives_true_outcomes_in_flat_memory() -> Result<()> {
         let mut soakers: Vec<_> = (0..THREADS).map(soaker).collect::<Result<_>>()?;
         let end = 1 + rounds(1_000_000, 4000).div_ceil(THREADS);
         let (warm, start) = (1 + end / 10, Instant::now());
-        soak(&bench, &mut soakers, 1..warm);
+        soak(&bench, &mut soakers, meddling, 1..warm);
         let before = memory()?;
         println!("a tenth took {:?}", start.elapsed());
-        soak(&bench, &mut soakers, warm..end);
+        soak(&bench, &mut soakers, meddling, warm..end);
         let after = memory()?;
         let tally =
             [0, 1, 2, 3].map(|kind| soakers.iter().map(|soaker| soaker.tally[kind]).sum::<u32>());
@@ -199,4 +197,16 @@ fn soak_from_8_threads_gives_true_outcomes_in_flat_memory() -> Result<()> {
         assert!(end < 100 || !tally.contains(&0));
         Ok(())
     })
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn soak_from_8_threads_gives_true_outcomes_in_flat_memory() -> Result<()> {
+    check_outcomes_and_memory(&[])
+}
+
+#[test]
+#[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
+fn soak_does_so_too_while_others_free_load_and_capture() -> Result<()> {
+    check_outcomes_and_memory(MEDDLING)
 }
