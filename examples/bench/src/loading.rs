@@ -3,13 +3,13 @@
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
+use cancel_ptx::Finished;
 
 use crate::results::Results;
 use crate::timing::{micros, quantile};
 
 /// A module with copies of one of the benchmark's kernels, and at least so many bytes.
-fn copies_of(ptx: &str, name: &str, bytes: usize) -> Result<String> {
-    let finished = cancel_ptx::finish(ptx)?;
+fn copies_of(finished: &Finished, name: &str, bytes: usize) -> Result<String> {
     let alone = finished.extract(&finished.kernels()[name].clone()?);
     let alone = alone.context("the kernel cannot be taken out")?.ptx;
     let (before, kernel) =
@@ -33,10 +33,11 @@ fn cold<T>(ptx: &str, rounds: usize, load: impl Fn(&str) -> Result<T>) -> Result
 }
 
 pub fn measure(ptx: &str, results: &mut Results) -> Result<()> {
+    let finished = cancel_ptx::finish(ptx)?;
     for (what, module, rounds) in [
         (
             "one small kernel",
-            copies_of(ptx, "arithmetic_default", 1)?,
+            copies_of(&finished, "arithmetic_default", 1)?,
             5,
         ),
         (
@@ -46,12 +47,12 @@ pub fn measure(ptx: &str, results: &mut Results) -> Result<()> {
         ),
         (
             "200 kB of small kernels",
-            copies_of(ptx, "arithmetic_default", 200_000)?,
+            copies_of(&finished, "arithmetic_default", 200_000)?,
             1,
         ),
         (
             "10 MB of large kernels",
-            copies_of(ptx, "sha256_default", 10_000_000)?,
+            copies_of(&finished, "sha256_default", 10_000_000)?,
             1,
         ),
     ] {

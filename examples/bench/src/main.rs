@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     cubin: Option<PathBuf>,
     /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`,
-    /// `loading`, `loading`
+    /// `loading`
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Leave out every method but `plain` and `default`
