@@ -8,9 +8,19 @@ pub struct Case {
     pub held_out: bool,
     /// Its arithmetic is in floats, which may be fused differently once it is rewritten.
     pub floats: bool,
+    /// What each thread gives for an `n`, where the plain kernel is not to be trusted for that.
+    pub expected: Option<fn(u32, u32) -> u32>,
+    /// It needs a cleared word for each of its tiles.
+    pub clears_tiles: bool,
     pub threads: u32,
-    /// The block size with one block on each SM.
+    /// The block size where there are few blocks.
     pub few_threads: u32,
+}
+
+impl Case {
+    const fn in_floats(self) -> Self {
+        Self { floats: true, ..self }
+    }
 }
 
 const fn case(name: &'static str) -> Case {
@@ -19,6 +29,8 @@ const fn case(name: &'static str) -> Case {
         baselines: false,
         held_out: false,
         floats: false,
+        expected: None,
+        clears_tiles: false,
         threads: 256,
         few_threads: 32,
     }
@@ -42,10 +54,7 @@ pub const ALL: &[Case] = &[
     basic("arithmetic"),
     basic("stream_sum"),
     basic("grid_stride"),
-    Case {
-        floats: true,
-        ..basic("mandelbrot")
-    },
+    basic("mandelbrot").in_floats(),
     basic("search"),
     Case {
         floats: true,
@@ -53,15 +62,9 @@ pub const ALL: &[Case] = &[
         ..basic("tiled_matmul")
     },
     case("sha256"),
-    Case {
-        floats: true,
-        ..case("sparse_matvec")
-    },
+    case("sparse_matvec").in_floats(),
     case("block_reduction"),
-    Case {
-        floats: true,
-        ..case("path_tracer")
-    },
+    case("path_tracer").in_floats(),
     case("short_nest"),
     case("turns_costly"),
     Case {
@@ -74,7 +77,7 @@ pub const ALL: &[Case] = &[
     case("closure"),
     case("iterator_chain"),
     case("in_macro"),
-    case("core_sort"),
+    Case { expected: Some(xor_of_medians), ..case("core_sort") },
     case("other_crate"),
     case("recursion"),
     case("backtracking"),
@@ -83,19 +86,45 @@ pub const ALL: &[Case] = &[
     case("interpreter"),
     case("jump_table"),
     case("irreducible"),
+    case("n_body").in_floats(),
+    case("stencil").in_floats(),
+    case("histogram"),
+    case("warp_reduction"),
+    case("naive_matmul").in_floats(),
+    case("pointer_chase"),
+    held_out("attention").in_floats(),
+    held_out("warp_gemv").in_floats(),
+    held_out("aes"),
+    held_out("radix_pass"),
     Case {
-        floats: true,
-        ..held_out("n_body")
+        clears_tiles: true,
+        ..held_out("look_back_scan")
     },
-    Case {
-        floats: true,
-        ..held_out("stencil")
-    },
-    held_out("histogram"),
-    held_out("warp_reduction"),
-    Case {
-        floats: true,
-        ..held_out("naive_matmul")
-    },
-    held_out("pointer_chase"),
+    held_out("bvh_walk").in_floats(),
+    held_out("edit_distance"),
+    held_out("bitonic_sort"),
+    held_out("binary_search"),
+    held_out("hash_probe"),
+    held_out("nearest_centroid").in_floats(),
+    held_out("monte_carlo"),
+    held_out("convolution").in_floats(),
+    held_out("modular_power"),
+    held_out("crc32"),
+    held_out("newton").in_floats(),
+    held_out("life"),
 ];
+
+/// What a thread of `core_sort` gives. For that kernel, from rustc's own target, ptxas 13.0 makes plain
+/// code that sorts wrongly in one thread of 400.
+fn xor_of_medians(thread: u32, n: u32) -> u32 {
+    let scramble = |x: u32| {
+        let x = x.wrapping_mul(1664525).wrapping_add(1013904223);
+        x ^ (x >> 15)
+    };
+    let len = 40 + scramble(scramble(scramble(0))) as usize % 8;
+    let mut numbers = std::iter::successors(Some(scramble(thread)), |&x| Some(scramble(x)));
+    (0..n).fold(0, |medians, _| {
+        let mut keys = Vec::from_iter(numbers.by_ref().take(len));
+        medians ^ *keys.select_nth_unstable(20).1
+    })
+}

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::Options;
+use crate::{Options, outputs};
 use crate::cases::Case;
 use crate::gpu::{Gpu, WORDS};
 use crate::method::{Code, Grid, Method, Settings};
@@ -94,12 +94,12 @@ impl<'g> Methods<'g> {
         Ok(best.expect("the first strip always counts").1)
     }
 
-    /// A grid that fills the chip with the plain kernel, and one block on each SM.
-    fn at_both_occupancies(gpu: &'g Gpu, case: &Case) -> Result<[(String, Self); 2]> {
+    /// A grid that fills the chip with the plain kernel, one block on each SM, and one block alone.
+    fn on_each_grid(gpu: &'g Gpu, case: &Case) -> Result<[(String, Self); 3]> {
         let with = |blocks, threads| Self {
             gpu,
             kernel: case.name,
-            grid: Grid { blocks, threads },
+            grid: Grid { blocks, threads, clears_tiles: case.clears_tiles },
         };
         let resident = with(1, case.threads).plain()?.footprint()?[2] * gpu.multiprocessors;
         ensure!(
@@ -113,6 +113,7 @@ impl<'g> Methods<'g> {
                 format!("{}-low", case.name),
                 with(gpu.multiprocessors, case.few_threads),
             ),
+            (format!("{}-one", case.name), with(1, case.few_threads)),
         ])
     }
 }
@@ -148,32 +149,6 @@ fn rows(
     methods.iter().zip(&times).map(row).collect()
 }
 
-/// What a short run leaves at the start of the output.
-fn output(method: &Method, n: u32) -> Result<Vec<u32>> {
-    let (start, mut words) = (method.gpu.out.as_device_ptr().as_raw(), vec![0; 1 << 16]);
-    // SAFETY: they lie within the buffer.
-    unsafe { cudarc::driver::sys::cuMemsetD32_v2(start, 0, words.len()) }.result()?;
-    cust::context::CurrentContext::synchronize()?;
-    method.run(n)?;
-    // SAFETY: as above.
-    unsafe { cudarc::driver::result::memcpy_dtoh_sync(&mut words, start)? };
-    Ok(words)
-}
-
-fn compare_outputs(plain: &Method, ours: &Method, n: u32) -> Result<()> {
-    let (expected, found) = (output(plain, n)?, output(ours, n)?);
-    let wrong = Vec::from_iter((0..found.len()).filter(|&at| found[at] != expected[at]));
-    if let Some(&at) = wrong.first() {
-        bail!(
-            "the attribute changed {} words of the output for n = {n}: word {at} is {:#x}, not {:#x}",
-            wrong.len(),
-            found[at],
-            expected[at]
-        );
-    }
-    Ok(())
-}
-
 /// Runs each method once with the profiler on.
 fn profile(methods: &[Method], n: u32) -> Result<()> {
     // SAFETY: they take no arguments.
@@ -184,7 +159,7 @@ fn profile(methods: &[Method], n: u32) -> Result<()> {
 }
 
 pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results) -> Result<()> {
-    for (kernel, build) in Methods::at_both_occupancies(gpu, case)? {
+    for (kernel, build) in Methods::on_each_grid(gpu, case)? {
         let mut methods = vec![build.plain()?, build.ours("default", options.interval())?];
         let long = calibrate(f64::from(options.run_ms) * 1000.0, |n| methods[0].time(n))?;
         if options.profile {
@@ -193,7 +168,7 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
         }
         let short = calibrate(SHORT_US, |n| methods[0].time(n))?;
         if !case.floats {
-            compare_outputs(&methods[0], &methods[1], short * 4).with_context(|| kernel.clone())?;
+            outputs::compare(case, &methods[0], &methods[1], short * 4).with_context(|| kernel.clone())?;
         }
         let mut slow = Vec::new();
         if !options.no_baselines {
@@ -233,7 +208,7 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
 
 /// What the poll interval trades where the doorbell does not ring.
 pub fn curve(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
-    for (kernel, build) in Methods::at_both_occupancies(gpu, &crate::cases::ALL[0])? {
+    for (kernel, build) in Methods::on_each_grid(gpu, &crate::cases::ALL[0])?.into_iter().take(2) {
         let mut methods = vec![build.plain()?];
         for us in [2, 4, 8, 16, 32, 64, 128, 256] {
             let settings = Settings {
@@ -253,6 +228,7 @@ pub fn wide(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
     let grid = Grid {
         blocks: (WORDS / 256) as u32,
         threads: 256,
+        clears_tiles: false,
     };
     let build = Methods {
         gpu,

@@ -3,11 +3,13 @@
 mod blocked_rings;
 mod cases;
 mod features;
+mod floor;
 mod gpu;
 mod host_calls;
 mod loading;
 mod loops;
 mod method;
+mod outputs;
 mod results;
 mod timing;
 mod ways_to_stop;
@@ -32,7 +34,7 @@ pub struct Options {
     /// Load this cubin, which was assembled from that PTX once it was finished
     #[arg(long, value_name = "FILE")]
     cubin: Option<PathBuf>,
-    /// Run only these: names of kernels, `tuning`, `held-out`, `wide`, `curve`, `host`, `blocked`, `features`,
+    /// Run only these: names of kernels, `tuning`, `held-out`, `floor`, `wide`, `curve`, `host`, `blocked`, `features`,
     /// `loading`
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
@@ -70,7 +72,7 @@ impl Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let parts = [
-        "tuning", "held-out", "wide", "curve", "host", "blocked", "features", "loading",
+        "tuning", "held-out", "floor", "wide", "curve", "host", "blocked", "features", "loading",
     ];
     for name in &options.only {
         let known =
@@ -96,6 +98,9 @@ fn main() -> Result<()> {
         if options.wants(&[case.name, if case.held_out { "held-out" } else { "tuning" }]) {
             loops::measure(&gpu, case, &options, &mut results).with_context(|| case.name)?;
         }
+    }
+    if options.wants(&["floor"]) {
+        floor::measure(&gpu, &options, &mut results)?;
     }
     if options.wants(&["wide"]) {
         loops::wide(&gpu, &options, &mut results)?;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::timing::Stops;
+use crate::timing::{Stops, quantile};
 
 #[derive(Serialize)]
 pub struct Results {
@@ -19,7 +19,7 @@ pub struct Results {
 
 #[derive(Default, Serialize)]
 pub struct Row {
-    /// With `-low` behind it for one block on each SM.
+    /// With `-low` behind it for one block on each SM, and `-one` for one block alone.
     pub kernel: String,
     pub method: String,
     pub cost_pct: f64,
@@ -61,7 +61,7 @@ impl Results {
             "{}, PTX from {backend}, commit {commit}",
             results.gpu
         ));
-        results.print("kernel               method          cost %  p50 us  p99 us  +us/50  regs local blocks  iter us");
+        results.print("kernel                method          cost %  p50 us  p99 us  +us/50  regs local blocks  iter us");
         results
     }
 
@@ -95,7 +95,7 @@ impl Results {
             ..
         } = &row;
         let line = format!(
-            "{kernel:<20} {method:<14} {cost_pct:>+7.1} {p50:>7} {p99:>7} {added:>7} {registers:>5} {local_bytes:>5} {blocks_per_sm:>6} {iteration:>8}"
+            "{kernel:<21} {method:<14} {cost_pct:>+7.1} {p50:>7} {p99:>7} {added:>7} {registers:>5} {local_bytes:>5} {blocks_per_sm:>6} {iteration:>8}"
         );
         self.print(line.trim_end());
         self.rows.push(row);
@@ -116,25 +116,28 @@ impl Results {
         self.figure(format!("stop {how}, p99"), stops.p99, "us");
     }
 
-    /// The mean and the worst cost of `default` over the loop kernels. A gain counts as 0.
+    /// The headline figures of `default`, over the loop kernels. A gain counts as 0.
     pub fn summarize(&mut self) {
         for (held_out, group) in [(false, "tuning kernels"), (true, "held-out kernels")] {
-            let counts = |row: &&Row| {
-                row.method == "default" && row.held_out == held_out && row.added_us.is_some()
+            let column = |cell: fn(&Row) -> Option<f64>| {
+                let counts = |row: &&Row| {
+                    row.method == "default" && row.held_out == held_out && row.added_us.is_some()
+                };
+                Vec::from_iter(self.rows.iter().filter(counts).filter_map(cell))
             };
-            let costs: Vec<_> = self
-                .rows
-                .iter()
-                .filter(counts)
-                .map(|row| row.cost_pct.max(0.0))
-                .collect();
-            if let Some(worst) = costs.iter().copied().reduce(f64::max) {
-                self.figure(
-                    format!("mean cost, {group}"),
-                    costs.iter().sum::<f64>() / costs.len() as f64,
-                    "%",
-                );
-                self.figure(format!("worst cost, {group}"), worst, "%");
+            let mut costs = column(|row| Some(row.cost_pct.max(0.0)));
+            if costs.is_empty() {
+                continue;
+            }
+            let median = |cell| quantile(&mut column(cell), 0.5);
+            for (name, value, unit) in [
+                ("mean cost", costs.iter().sum::<f64>() / costs.len() as f64, "%"),
+                ("worst cost", quantile(&mut costs, 1.0), "%"),
+                ("median time added to 50 us", median(|row| row.added_us), "us"),
+                ("median stop at p50", median(|row| row.stop_p50_us), "us"),
+                ("median stop at p99", median(|row| row.stop_p99_us), "us"),
+            ] {
+                self.figure(format!("{name}, {group}"), value, unit);
             }
         }
     }

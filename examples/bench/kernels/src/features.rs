@@ -11,6 +11,12 @@ pub unsafe fn empty_plain() {}
 #[kernel]
 pub unsafe fn empty_default() {}
 
+/// The quickest stop there can be: one warp does nothing but read a word of the host's.
+#[kernel]
+pub unsafe fn floor_plain(word: *const u32) {
+    while unsafe { word.read_volatile() } == 0 {}
+}
+
 /// Thread 0 finds something after `n` rounds, and tells the host through `found` that it has.
 #[cancellable(result = u32)]
 #[kernel]

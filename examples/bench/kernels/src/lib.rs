@@ -20,14 +20,18 @@
 mod methods;
 
 pub mod basic;
+pub mod blockwise;
 pub mod calls;
 pub mod compute;
 pub mod features;
 pub mod irregular;
 pub mod jumps;
+pub mod lookups;
 pub mod memory;
+pub mod numeric;
 pub mod ordinary;
 pub mod path_tracer;
+pub mod tensor;
 
 use core::mem::MaybeUninit;
 
