@@ -64,12 +64,11 @@ pub trait Device: Send + Sync {
         words: usize,
     ) -> Result<()>;
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool>;
-    /// Queues the copying of a count to pinned memory.
-    unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()>;
-    /// Runs `work`, which queues something.
-    fn track(
+    /// Runs `work`, which queues something. The memory that `ending` names must outlive that.
+    unsafe fn track(
         &self,
         queue: &dyn Queue,
+        ending: Ending,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>>;
     /// Gives each thread so much more stack than the user has asked for.
@@ -86,6 +85,15 @@ pub trait Device: Send + Sync {
     fn doorbell(&self) -> Option<&Arc<Doorbell>>;
 }
 
+/// How some work in a queue ends.
+#[derive(Clone, Copy)]
+pub struct Ending {
+    /// It may run until it is cancelled.
+    pub may_need_cancel: bool,
+    /// A count on the device, and the pinned memory that it is copied to afterwards.
+    pub count: Option<[usize; 2]>,
+}
+
 /// What a device is like.
 #[derive(Clone, Copy)]
 pub struct Chip {
@@ -98,6 +106,8 @@ pub trait Span: Send + Sync {
     /// Whether all that was queued before it has ended.
     fn has_begun(&self) -> Result<bool>;
     fn has_ended(&self) -> Result<bool>;
+    /// Blocks until its stream is needed no more. That is at once, unless another thread holds the driver up.
+    fn release_stream(&self) {}
 }
 
 /// A kernel.

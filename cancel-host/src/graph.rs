@@ -7,7 +7,7 @@ use cancel_device::Pod;
 use parking_lot::Mutex;
 
 use crate::backend::{Queue, Recording};
-use crate::job::Launched;
+use crate::job::{Launched, Work};
 use crate::pool::Slot;
 use crate::{Error, Job, Result, Stream};
 
@@ -86,7 +86,7 @@ impl<T: Pod> Job<'_, T> {
         let queue = &self.queue;
         run.has_replayed = true;
         if slot.record.is_used() {
-            run.submit(queue, &slot, false, || {
+            run.submit(queue, &slot, Work::default(), || {
                 let bell = graph.launched.bell.iter();
                 // SAFETY: the graph keeps the modules loaded whose tables these are.
                 let silence =
@@ -102,9 +102,8 @@ impl<T: Pod> Job<'_, T> {
         };
         run.attach(slot.clone());
 
-        let counts_progress = graph.launched.has(|kernel| kernel.may_report_progress);
         // SAFETY: the caller's promise.
-        run.submit(queue, &slot, counts_progress, || unsafe {
+        run.submit(queue, &slot, graph.launched.work(), || unsafe {
             graph.recording.replay(&**queue)
         })
         .map_err(|error| run.explain(error))

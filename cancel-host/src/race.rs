@@ -44,6 +44,8 @@ impl Race {
     }
 
     pub(crate) fn join(&self, signal: Arc<Signal>) -> Arc<Member> {
+        let race = self.clone();
+        signal.add_lookout(move |_, round| race.look_at_one(round));
         let member = Arc::new(Member {
             race: self.clone(),
             signal,
@@ -59,6 +61,13 @@ impl Race {
         }
         members.push(Arc::downgrade(&member));
         member
+    }
+
+    /// Looks at the member whose turn it is, unless another thread is looking.
+    fn look_at_one(&self, round: usize) {
+        let members = self.0.members.try_lock();
+        let member = members.and_then(|all| all.get(round.checked_rem(all.len())?)?.upgrade());
+        member.inspect(|member| member.look());
     }
 
     /// Tells whether there is anything left to watch.

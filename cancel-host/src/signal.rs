@@ -18,7 +18,12 @@ pub struct Signal {
     state: Mutex<State>,
     /// Notified by a cancel, after which the job is about to end.
     pub raised: Event,
+    lookouts: Mutex<Vec<Lookout>>,
 }
+
+/// Raises the signal if its event has come. A thread that spins calls it with the count of its rounds, and so
+/// learns of the event long before a sleeping thread would.
+type Lookout = Arc<dyn Fn(&Signal, usize) + Send + Sync>;
 
 #[derive(Default)]
 struct State {
@@ -121,7 +126,8 @@ impl Signal {
             state.spinners += 1;
             state.ring.clone()
         };
-        loop {
+        let lookouts = self.lookouts.lock().clone();
+        for round in 0.. {
             if let Some(ring) = &ring {
                 ring.send_if_wanted();
             }
@@ -129,8 +135,13 @@ impl Signal {
                 break;
             }
             self.ring_for_verdict();
+            lookouts.iter().for_each(|lookout| lookout(self, round));
         }
         self.state.lock().spinners -= 1;
+    }
+
+    pub fn add_lookout(&self, lookout: impl Fn(&Self, usize) + Send + Sync + 'static) {
+        self.lookouts.lock().push(Arc::new(lookout));
     }
 
     /// After this, no cancel can reach the slot's next job.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use cancel_device::control::DeviceWords;
 
 use super::stream::{Command, Handle};
-use crate::backend::{Chip, Device, Queue, Span, downcast};
+use crate::backend::{Chip, Device, Ending, Queue, Span, downcast};
 use crate::doorbell::Doorbell;
 use crate::pool::Pool;
 use crate::{Error, Result};
@@ -58,12 +58,6 @@ impl Device for Cpu {
         Ok(())
     }
 
-    unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()> {
-        let [from, to] = [from, to].map(<*mut u64>::expose_provenance);
-        downcast::<Handle>(queue)?.send(Command::CopyCount { from, to });
-        Ok(())
-    }
-
     unsafe fn fill(
         &self,
         queue: &dyn Queue,
@@ -84,14 +78,18 @@ impl Device for Cpu {
         Ok(downcast::<Handle>(queue)?.is_capturing())
     }
 
-    fn track(
+    unsafe fn track(
         &self,
         queue: &dyn Queue,
+        ending: Ending,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
         let stream = downcast::<Handle>(queue)?;
         let before = stream.fence()?;
         work()?;
+        if let Some([from, to]) = ending.count {
+            stream.send(Command::CopyCount { from, to });
+        }
         Ok(Arc::new([before, stream.fence()?]))
     }
 

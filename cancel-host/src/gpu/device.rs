@@ -13,7 +13,7 @@ use super::events::Events;
 use super::stack::StackLimit;
 use super::wire::GpuWire;
 use crate::Result;
-use crate::backend::{Chip, Device, Queue, Span};
+use crate::backend::{Chip, Device, Ending, Queue, Span};
 use crate::doorbell::Doorbell;
 use crate::pool::Pool;
 
@@ -165,17 +165,6 @@ impl Device for Gpu {
         })
     }
 
-    unsafe fn copy_count(&self, queue: &dyn Queue, from: *mut u64, to: *mut u64) -> Result<()> {
-        let stream = GpuStream::raw_in(queue, self.context)?;
-        // SAFETY: the caller's promise.
-        self.context.with(|| unsafe {
-            cuda!(
-                "reading the progress",
-                cuMemcpyDtoHAsync_v2(to.cast(), from as Address, 8, stream)
-            )
-        })
-    }
-
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool> {
         let (stream, mut status) = (GpuStream::raw_in(queue, self.context)?, 0);
         // SAFETY: the job borrows the stream.
@@ -185,16 +174,20 @@ impl Device for Gpu {
         Ok(status != 0)
     }
 
-    fn track(
+    unsafe fn track(
         &self,
         queue: &dyn Queue,
+        ending: Ending,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
-        // SAFETY: the job borrows the stream.
-        unsafe {
-            self.events
-                .around(GpuStream::raw_in(queue, self.context)?, work)
-        }
+        let stream = GpuStream::raw_in(queue, self.context)?;
+        // Another thread cannot name this one's own stream.
+        let ending = Ending {
+            may_need_cancel: ending.may_need_cancel && !queue.is_per_thread(),
+            ..ending
+        };
+        // SAFETY: the job borrows the stream, and the caller's promise.
+        unsafe { self.events.around(stream, ending, work) }
     }
 
     fn leave_stack_room(&self, percent: u32) -> Result<()> {

@@ -1,13 +1,14 @@
 //! The events around a launch.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::bindings::{self, Raw};
 use super::context::Context;
+use super::deputy::Deputy;
 use super::driver::{Handle, check, cuda, cuda_get, driver};
-use crate::backend::Span;
+use crate::backend::{Ending, Span};
 use crate::{Error, Result};
 
 /// So many idle pairs are kept after a peak.
@@ -17,12 +18,13 @@ const KEPT: usize = 1024;
 pub struct Events {
     context: Context,
     idle: Mutex<Vec<[Handle; 2]>>,
+    deputy: Deputy,
 }
 
 struct Pair {
     events: [Handle; 2],
-    /// Of the second.
-    recording: Result<()>,
+    /// Of the second, once that has been tried.
+    recording: OnceLock<Result<()>>,
     home: Arc<Events>,
 }
 
@@ -31,6 +33,7 @@ impl Events {
         Arc::new(Self {
             context,
             idle: Mutex::default(),
+            deputy: Deputy::new(),
         })
     }
 
@@ -38,10 +41,12 @@ impl Events {
     /// call could block while another thread frees memory.
     ///
     /// # Safety
-    /// `stream` must be alive.
+    /// `stream` must be alive until the span has ended or has released it, and the memory that `ending` names
+    /// until it has ended.
     pub unsafe fn around(
         self: &Arc<Self>,
         stream: Raw,
+        ending: Ending,
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>> {
         let idle = self.idle.lock().pop();
@@ -55,19 +60,22 @@ impl Events {
                 .map(Handle)
             };
             let events = idle.map_or_else(|| Ok::<_, Error>([create()?, create()?]), Ok)?;
-            let mut pair = Pair {
+            let pair = Arc::new(Pair {
                 events,
-                recording: Ok(()),
+                recording: OnceLock::new(),
                 home: self.clone(),
-            };
+            });
             cuda!("launching", cuEventRecord(events[0].0, stream))?;
             work()?;
-            pair.recording = cuda!("running the job", cuEventRecord(events[1].0, stream));
-            // Windows holds launches back until somebody asks about them.
-            if cfg!(windows) {
-                let _ = pair.has_ended();
+            let (own, stream) = (pair.clone(), Handle(stream));
+            let mark_end = move || own.mark_end(stream, ending.count);
+            match ending.may_need_cancel {
+                true => self
+                    .deputy
+                    .make(mark_end, || pair.recording.get().is_some()),
+                false => mark_end(),
             }
-            Ok(Arc::new(pair) as _)
+            Ok(pair as _)
         })
     }
 
@@ -104,32 +112,58 @@ impl Drop for Events {
 }
 
 impl Pair {
-    fn is_passed(&self, event: Handle) -> Result<bool> {
+    /// # Safety
+    /// As for [`Events::around`].
+    unsafe fn mark_end(&self, stream: Handle, count: Option<[usize; 2]>) {
+        // SAFETY: the event is ours, and the caller's promise.
+        let recording = self.home.context.with(|| unsafe {
+            if let Some([from, to]) = count {
+                let to = std::ptr::with_exposed_provenance_mut(to);
+                cuda!(
+                    "reading the progress",
+                    cuMemcpyDtoHAsync_v2(to, from as u64, 8, stream.0)
+                )?;
+            }
+            cuda!("running the job", cuEventRecord(self.events[1].0, stream.0))?;
+            // Windows holds launches back until somebody asks about them.
+            if cfg!(windows) {
+                (driver()?.cuEventQuery)(self.events[1].0);
+            }
+            Ok(())
+        });
+        let _ = self.recording.set(recording);
+    }
+
+    /// `None` while the end is not marked.
+    fn is_passed(&self, event: Handle) -> Option<Result<bool>> {
+        let recording = self.recording.get()?.clone();
         // SAFETY: the event is ours.
-        self.home.context.with(|| unsafe {
-            let passed =
-                self.recording
-                    .clone()
-                    .and_then(|()| match (driver()?.cuEventQuery)(event.0) {
-                        bindings::ERROR_NOT_READY => Ok(false),
-                        code => check("running the job", code).map(|()| true),
-                    });
+        Some(self.home.context.with(|| unsafe {
+            let passed = recording.and_then(|()| match (driver()?.cuEventQuery)(event.0) {
+                bindings::ERROR_NOT_READY => Ok(false),
+                code => check("running the job", code).map(|()| true),
+            });
             // The caller takes an error for the end. If this one may not be, the end is waited for.
             if passed.as_ref().is_err_and(|error| !error.loses_context()) {
                 cuda!("running the job", cuCtxSynchronize())?;
             }
             passed
-        })
+        }))
     }
 }
 
 impl Span for Pair {
     fn has_begun(&self) -> Result<bool> {
-        self.is_passed(self.events[0])
+        // Nobody may take it for void, and let go of the stream, before then.
+        self.is_passed(self.events[0]).unwrap_or(Ok(true))
     }
 
     fn has_ended(&self) -> Result<bool> {
-        self.is_passed(self.events[1])
+        self.is_passed(self.events[1]).unwrap_or(Ok(false))
+    }
+
+    fn release_stream(&self) {
+        self.recording.wait();
     }
 }
 

@@ -4,6 +4,7 @@
 mod bindings;
 mod code;
 mod context;
+mod deputy;
 mod device;
 mod driver;
 mod events;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 
 use crate::Result;
-use crate::backend::{Queue, Span};
+use crate::backend::{Ending, Queue, Span};
 use crate::pool::{Record, Slot};
 
 /// Ended launches are not looked for among fewer than this.
@@ -25,6 +25,14 @@ pub struct Lane {
     is_void: Arc<AtomicBool>,
     /// Where the progress count is copied after each launch. Other streams' copies would race with these.
     count: Option<Arc<Record>>,
+}
+
+/// What is being queued.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    /// It may run until it is cancelled.
+    pub may_need_cancel: bool,
+    pub counts_progress: bool,
 }
 
 pub enum Stage {
@@ -58,29 +66,33 @@ impl Lane {
     pub fn extend(
         &mut self,
         slot: &Slot,
-        counts_progress: bool,
+        work: Work,
         mut submit: impl FnMut() -> Result<()>,
     ) -> Result<()> {
+        // The end of the last launch must be marked before this one starts.
+        self.release_stream();
         if self.spans.len() >= self.prune_at {
             self.spans.drain(..self.ended());
             self.prune_at = FEW.max(2 * self.spans.len());
         }
-        if counts_progress && self.count.is_none() {
+        if work.counts_progress && self.count.is_none() {
             self.count = Some(Arc::new(Record::take(&slot.pool, 0)?));
         }
-        let (queue, count) = (
-            &*self.queue,
-            self.count.as_ref().filter(|_| counts_progress),
-        );
-        let mut copied = Ok(());
-        let span = slot.pool.device.track(queue, &mut || {
-            submit()?;
-            // SAFETY: the lane is kept until its launches have ended.
-            copied = count.map_or(Ok(()), |count| unsafe { slot.copy_progress(queue, count) });
-            Ok(())
-        })?;
-        self.spans.push(span);
-        copied
+        let count = self.count.as_ref().filter(|_| work.counts_progress);
+        let ending = Ending {
+            may_need_cancel: work.may_need_cancel,
+            count: count
+                .map(|record| [slot.count(), record.count()].map(<*mut u64>::expose_provenance)),
+        };
+        // SAFETY: the lane and the slot are kept until its launches have ended.
+        self.spans
+            .push(unsafe { slot.pool.device.track(&*self.queue, ending, &mut submit)? });
+        Ok(())
+    }
+
+    /// See [`Span::release_stream`].
+    pub fn release_stream(&self) {
+        self.spans.last().inspect(|last| last.release_stream());
     }
 
     /// How many of the spans are known to have ended well.

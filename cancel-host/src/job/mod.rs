@@ -10,12 +10,13 @@ mod wait;
 use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cancel_device::Pod;
 use cancel_device::signature::TypeTag;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
+pub(crate) use self::lane::Work;
 pub(crate) use self::run::{Launched, Run};
 pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
@@ -70,6 +71,13 @@ impl<'s, T: Pod> Job<'s, T> {
 
     /// Stops the job when this much host time has passed from now, even if nobody is waiting.
     pub fn timeout(self, after: Duration) -> Self {
+        if let Some(deadline) = Instant::now().checked_add(after) {
+            self.signal.add_lookout(move |signal, _| {
+                if Instant::now() >= deadline {
+                    signal.raise(Cause::Timeout);
+                }
+            });
+        }
         self.watch(Cause::Timeout, crate::background::sleep(after))
     }
 

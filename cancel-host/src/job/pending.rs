@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
+use futures_lite::future::yield_now;
 
 use super::lane::{Lane, Stage};
 use crate::background::sleep;
 use crate::signal::Signal;
 
-/// A cancelled kernel usually ends within this, which is less than a sleep would take.
-const STOP_TIME: Duration = Duration::from_micros(40);
+/// A cancelled kernel usually ends within this, though a thread must first wake up to ring for it. A nap
+/// would take longer than what is left.
+const STOP_TIME: Duration = Duration::from_micros(200);
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 /// The same for launches that nobody waits for, of which there may be very many.
@@ -57,6 +59,8 @@ impl Pending {
                 raised
                     .or(sleep((waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP)))
                     .await;
+            } else {
+                yield_now().await;
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cancel_device::control::Status;
 use cancel_device::signature::TypeTag;
 
-use super::lane::Lane;
+use super::lane::{Lane, Work};
 use crate::backend::Queue;
 use crate::blocks::Claim;
 use crate::doorbell::{Bell, Ring};
@@ -57,6 +57,14 @@ pub struct Launched {
 }
 
 impl Launched {
+    /// What a replay of all its kernels is like.
+    pub fn work(&self) -> Work {
+        Work {
+            may_need_cancel: self.has(|kernel| kernel.polls),
+            counts_progress: self.has(|kernel| kernel.may_report_progress),
+        }
+    }
+
     pub fn has(&self, wanted: impl Fn(&Signature) -> bool) -> bool {
         self.kernels.iter().any(|kernel| wanted(&kernel.signature))
     }
@@ -132,7 +140,7 @@ impl Run {
         &mut self,
         queue: &Arc<dyn Queue>,
         slot: &Slot,
-        counts_progress: bool,
+        work: Work,
         mut submit: impl FnMut() -> Result<()>,
     ) -> Result<()> {
         match (self.capturing, slot.pool.device.is_capturing(&**queue)?) {
@@ -157,6 +165,6 @@ impl Run {
             self.lanes.push(Lane::new(queue));
             self.lanes.len() - 1
         });
-        self.lanes[lane].extend(slot, counts_progress, submit)
+        self.lanes[lane].extend(slot, work, submit)
     }
 }

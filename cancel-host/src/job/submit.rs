@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use cancel_device::control::Launch;
 use cancel_device::signature::{TypeTag, option};
 
-use super::Run;
 use super::settle::Waiter;
+use super::{Run, Work};
 use crate::args::Packed;
 use crate::backend::Queue;
 use crate::kernel::Loaded;
@@ -105,7 +105,11 @@ impl Run {
         }
         // SAFETY: the caller's promise, and `check`.
         let launch = || unsafe { code.launch(&**queue, &shape, args, hidden) };
-        self.submit(queue, &slot, kernel.signature.may_report_progress, launch)?;
+        let work = Work {
+            may_need_cancel: kernel.signature.polls,
+            counts_progress: kernel.signature.may_report_progress,
+        };
+        self.submit(queue, &slot, work, launch)?;
         if hidden.step_ticket != 0 {
             (self.launched.steps, self.launched.step_queue) = (hidden.step_count, Some(queue.id()));
         }
@@ -192,7 +196,7 @@ impl Run {
         }
         let slot = self.slot_in(&kernel.pool)?;
         loop {
-            self.submit(request.queue, &slot, false, || {
+            self.submit(request.queue, &slot, Work::default(), || {
                 slot.clear_flags(&**request.queue)
             })?;
             // SAFETY: the caller's promise.

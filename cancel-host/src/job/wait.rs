@@ -7,6 +7,7 @@ use cancel_device::Pod;
 use futures_lite::FutureExt;
 use futures_lite::future::block_on;
 
+use super::lane::Lane;
 use super::settle::Waiter;
 use super::{Job, held};
 use crate::background::{self, sleep};
@@ -76,6 +77,7 @@ impl<T: Pod> Job<'_, T> {
         self.cancel();
         let pending = self.run().pending();
         if let Some(pending) = pending.ok().filter(|pending| !pending.is_over()) {
+            pending.lanes.iter().for_each(Lane::release_stream);
             self.run().may_block = false;
             let run = self.run.get_mut().take();
             background::spawn(async move {

@@ -102,16 +102,9 @@ impl Slot {
         self.words.state.progress.fetch_max(count, Relaxed);
     }
 
-    /// Queues the copying of the device's progress count to `record`, which must outlive that.
-    pub unsafe fn copy_progress(&self, queue: &dyn Queue, record: &Record) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.pool.device.copy_count(
-                queue,
-                self.at(offset_of!(DeviceWords, progress)),
-                record.count(),
-            )
-        }
+    /// The device's address of its progress count.
+    pub fn count(&self) -> *mut u64 {
+        self.at(offset_of!(DeviceWords, progress))
     }
 
     /// Queues the clearing of the device's flags, for launches that keep the epoch.

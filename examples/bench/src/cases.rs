@@ -19,7 +19,10 @@ pub struct Case {
 
 impl Case {
     const fn in_floats(self) -> Self {
-        Self { floats: true, ..self }
+        Self {
+            floats: true,
+            ..self
+        }
     }
 }
 
@@ -77,7 +80,10 @@ pub const ALL: &[Case] = &[
     case("closure"),
     case("iterator_chain"),
     case("in_macro"),
-    Case { expected: Some(xor_of_medians), ..case("core_sort") },
+    Case {
+        expected: Some(xor_of_medians),
+        ..case("core_sort")
+    },
     case("other_crate"),
     case("recursion"),
     case("backtracking"),

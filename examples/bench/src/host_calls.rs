@@ -7,7 +7,7 @@ use cancel_host::{Job, launch};
 use cudarc::driver::{CudaContext, LaunchConfig};
 
 use crate::Options;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, on_data};
 use crate::results::Results;
 use crate::timing::{interleaved, micros};
 
@@ -28,6 +28,25 @@ pub fn measure(gpu: &Gpu, ptx: &str, options: &Options, results: &mut Results) -
         &|| Ok(stream.synchronize()?),
         // SAFETY: as above.
         &|job| Ok(unsafe { launch!(job, ours<<<1, 32, 0>>>()) }?),
+        results,
+    )?;
+
+    let (plain, ours) = (
+        gpu.module.get_function("arithmetic_plain")?,
+        gpu.module.kernel("arithmetic_default")?,
+    );
+    compare(
+        "cust, a kernel with a loop",
+        stream,
+        &|| {
+            Ok(on_data!(
+                gpu,
+                cust::launch!(plain<<<1, 32, 0, stream>>>),
+                (1u32)
+            )?)
+        },
+        &|| Ok(stream.synchronize()?),
+        &|job| Ok(on_data!(gpu, launch!(job, ours<<<1, 32, 0>>>), (1u32))?),
         results,
     )?;
 
@@ -58,7 +77,7 @@ pub fn measure(gpu: &Gpu, ptx: &str, options: &Options, results: &mut Results) -
     crate::ways_to_stop::measure(gpu, &module, &stream, options, results)
 }
 
-/// An empty kernel through a library's own calls, and through a job.
+/// A kernel that ends at once, through a library's own calls, and through a job.
 fn compare<'s>(
     library: &str,
     stream: &'s impl cancel_host::Stream,

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Options, outputs};
 use crate::cases::Case;
 use crate::gpu::{Gpu, WORDS};
 use crate::method::{Code, Grid, Method, Settings};
 use crate::results::{Results, Row};
 use crate::timing::{Stops, WINDOW, calibrate, interleaved, micros, percent_over};
+use crate::{Options, outputs};
 
 const ROUNDS: usize = 5;
 const SHORT_US: f64 = 50.0;
@@ -99,7 +99,11 @@ impl<'g> Methods<'g> {
         let with = |blocks, threads| Self {
             gpu,
             kernel: case.name,
-            grid: Grid { blocks, threads, clears_tiles: case.clears_tiles },
+            grid: Grid {
+                blocks,
+                threads,
+                clears_tiles: case.clears_tiles,
+            },
         };
         let resident = with(1, case.threads).plain()?.footprint()?[2] * gpu.multiprocessors;
         ensure!(
@@ -168,7 +172,8 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
         }
         let short = calibrate(SHORT_US, |n| methods[0].time(n))?;
         if !case.floats {
-            outputs::compare(case, &methods[0], &methods[1], short * 4).with_context(|| kernel.clone())?;
+            outputs::compare(case, &methods[0], &methods[1], short * 4)
+                .with_context(|| kernel.clone())?;
         }
         let mut slow = Vec::new();
         if !options.no_baselines {
@@ -208,7 +213,10 @@ pub fn measure(gpu: &Gpu, case: &Case, options: &Options, results: &mut Results)
 
 /// What the poll interval trades where the doorbell does not ring.
 pub fn curve(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()> {
-    for (kernel, build) in Methods::on_each_grid(gpu, &crate::cases::ALL[0])?.into_iter().take(2) {
+    for (kernel, build) in Methods::on_each_grid(gpu, &crate::cases::ALL[0])?
+        .into_iter()
+        .take(2)
+    {
         let mut methods = vec![build.plain()?];
         for us in [2, 4, 8, 16, 32, 64, 128, 256] {
             let settings = Settings {

@@ -50,7 +50,9 @@ impl<'g> Method<'g> {
         let function = match &self.code {
             Code::Plain(function) | Code::Copied(function) | Code::Strips(function, _) => function,
             Code::Ours(kernel, _) => {
-                let Grid { blocks, threads, .. } = self.grid;
+                let Grid {
+                    blocks, threads, ..
+                } = self.grid;
                 let each = kernel
                     .footprint(blocks.into(), threads)?
                     .context("a GPU's kernel has registers")?;
@@ -72,12 +74,20 @@ impl<'g> Method<'g> {
     pub fn launch(&self, n: u32, token: &CancellationToken) -> Result<Option<Job<'g>>> {
         let Self {
             gpu,
-            grid: Grid { blocks, threads, clears_tiles },
+            grid:
+                Grid {
+                    blocks,
+                    threads,
+                    clears_tiles,
+                },
             ..
         } = *self;
         let (stream, flag) = (&gpu.stream, gpu.flag.as_device_ptr());
         if clears_tiles {
-            let (start, words) = (gpu.out.as_device_ptr().as_raw() + (4 << 28), 1 + n as usize * blocks as usize);
+            let (start, words) = (
+                gpu.out.as_device_ptr().as_raw() + (4 << 28),
+                1 + n as usize * blocks as usize,
+            );
             // SAFETY: a run is far too short to have more tiles than the buffer has words left.
             unsafe { sys::cuMemsetD32Async(start, 0, words, stream.as_inner().cast()) }.result()?;
         }

@@ -131,9 +131,17 @@ impl Results {
             }
             let median = |cell| quantile(&mut column(cell), 0.5);
             for (name, value, unit) in [
-                ("mean cost", costs.iter().sum::<f64>() / costs.len() as f64, "%"),
+                (
+                    "mean cost",
+                    costs.iter().sum::<f64>() / costs.len() as f64,
+                    "%",
+                ),
                 ("worst cost", quantile(&mut costs, 1.0), "%"),
-                ("median time added to 50 us", median(|row| row.added_us), "us"),
+                (
+                    "median time added to 50 us",
+                    median(|row| row.added_us),
+                    "us",
+                ),
                 ("median stop at p50", median(|row| row.stop_p50_us), "us"),
                 ("median stop at p99", median(|row| row.stop_p99_us), "us"),
             ] {

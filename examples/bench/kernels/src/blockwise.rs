@@ -4,15 +4,6 @@ use kernel_prelude::{atomic_add, warp};
 
 use crate::*;
 
-/// Declares an array of words in shared memory, and gives its address.
-macro_rules! shared_words {
-    ($count:expr) => {{
-        #[address_space(shared)]
-        static mut WORDS: [MaybeUninit<u32>; $count] = [MaybeUninit::uninit(); $count];
-        (&raw mut WORDS).cast::<u32>()
-    }};
-}
-
 /// The thread's number in its block, and the block's size.
 #[inline(always)]
 fn place() -> (usize, usize) {
@@ -28,7 +19,11 @@ unsafe fn block_scan(value: u32, sums: *mut u32) -> (u32, u32) {
     let ((own, size), mut upto) = (place(), value);
     for distance in [1, 2, 4, 8, 16] {
         let earlier = unsafe { warp::warp_shuffle_up(u32::MAX, upto, distance, 32) }.0;
-        upto += if own as u32 % 32 >= distance { earlier } else { 0 };
+        upto += if own as u32 % 32 >= distance {
+            earlier
+        } else {
+            0
+        };
     }
     if own % 32 == 31 {
         unsafe { *sums.add(own / 32) = upto };
@@ -47,7 +42,12 @@ unsafe fn block_scan(value: u32, sums: *mut u32) -> (u32, u32) {
 // Sorts each tile by the lowest four bits of its keys, with a stable split for each bit.
 ours! {
     fn radix_pass(words, floats, out, n) {
-        let ((own, size), keys, sums) = (place(), shared_words!(256), shared_words!(8));
+        #[address_space(shared)]
+        static mut KEYS: MaybeUninit<[u32; 256]> = MaybeUninit::uninit();
+        #[address_space(shared)]
+        static mut SUMS: MaybeUninit<[u32; 8]> = MaybeUninit::uninit();
+        let (own, size) = place();
+        let (keys, sums) = ((&raw mut KEYS).cast::<u32>(), (&raw mut SUMS).cast::<u32>());
         for tile in 0..n as usize {
             let at = (id() + tile * threads()) % (1 << 26);
             let mut key = words[at];
@@ -69,7 +69,12 @@ ours! {
     fn look_back_scan(words, floats, out, n) {
         const OWN_SUM: u32 = 1 << 30;
         const WHOLE_SUM: u32 = 2 << 30;
-        let ((own, size), sums, told) = (place(), shared_words!(8), shared_words!(2));
+        #[address_space(shared)]
+        static mut SUMS: MaybeUninit<[u32; 8]> = MaybeUninit::uninit();
+        #[address_space(shared)]
+        static mut TOLD: MaybeUninit<[u32; 2]> = MaybeUninit::uninit();
+        let (own, size) = place();
+        let (sums, told) = ((&raw mut SUMS).cast::<u32>(), (&raw mut TOLD).cast::<u32>());
         let (ticket, states) = unsafe { (out.add(1 << 28), out.add((1 << 28) + 1)) };
         for _ in 0..n {
             if own == 0 {
@@ -102,7 +107,10 @@ ours! {
 
 ours! {
     fn bitonic_sort(words, floats, out, n) {
-        let ((own, size), keys) = (place(), shared_words!(256));
+        #[address_space(shared)]
+        static mut KEYS: MaybeUninit<[u32; 256]> = MaybeUninit::uninit();
+        let (own, size) = place();
+        let keys = (&raw mut KEYS).cast::<u32>();
         for tile in 0..n as usize {
             let at = (id() + tile * threads()) % (1 << 26);
             let (mut key, mut run) = (words[at], 2);
@@ -126,7 +134,12 @@ ours! {
 // The rounds of AES-128 in counter mode. The table and the keys are random, which costs the same.
 ours! {
     fn aes(words, floats, out, n) {
-        let ((own, size), table, keys) = (place(), shared_words!(256), shared_words!(256));
+        #[address_space(shared)]
+        static mut TABLE: MaybeUninit<[u32; 256]> = MaybeUninit::uninit();
+        #[address_space(shared)]
+        static mut KEYS: MaybeUninit<[u32; 256]> = MaybeUninit::uninit();
+        let (own, size) = place();
+        let (table, keys) = ((&raw mut TABLE).cast::<u32>(), (&raw mut KEYS).cast::<u32>());
         for at in (own..256).step_by(size) {
             unsafe { (*table.add(at), *keys.add(at)) = (words[at], words[256 + at]) };
         }
