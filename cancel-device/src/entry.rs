@@ -59,6 +59,17 @@ impl Job {
 }
 
 impl Link<'_> {
+    /// Leaves at once if the SM knows of a cut and there is nothing to record. The rest of a stopped grid
+    /// takes this way, and each instruction on it counts.
+    #[inline(always)]
+    pub fn skip_if_told(self) {
+        if self.launch.ledger.is_null() && sys::ballot(u32::MAX, self.job().sm_has_cut()) != 0 {
+            // Invariant 3 of `stop`.
+            sys::fence_block();
+            sys::exit()
+        }
+    }
+
     /// Leaves a kernel whose job has stopped before this thread started. All of its warp do the same.
     #[inline(always)]
     pub fn skip(self) -> ! {

@@ -226,7 +226,8 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
             .in_loops
             .contains(&true)
     };
-    let polls = calls.greatest(|at| polls_in(&program.functions[at]))[KERNEL];
+    let polls = calls.greatest(|at| polls_in(&program.functions[at]))[KERNEL]
+        || calls_any(|it| it == Routine::HeedBell);
     // At the entry no register is in use yet, so the slow path takes none there.
     let takes_registers = polls || calls_any(Routine::looks_for_cuts);
     Ok(Kernel {

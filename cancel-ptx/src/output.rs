@@ -71,8 +71,11 @@ pub fn assemble(
     );
     let _ = writeln!(text, "{}", Routine::relay_text());
     let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
-    for routine in BTreeSet::from_iter(routines) {
-        let _ = writeln!(text, "{}", routine.text());
+    let mut routines = BTreeSet::from_iter(routines.cloned());
+    let callees = Vec::from_iter(routines.iter().filter_map(|(routine, _)| routine.callee()));
+    routines.extend(callees.into_iter().map(|it| (it, it.symbol().into())));
+    for (routine, symbol) in &routines {
+        let _ = writeln!(text, "{}", routine.text(symbol));
     }
     for (_, kernel) in &kernels {
         if let Some((name, bytes)) = &kernel.block_words {

@@ -12,9 +12,10 @@ use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::analyse::weight::weight;
 use crate::ir::{
-    Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text, Variable,
+    BlockId, Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text,
+    Variable,
 };
-use crate::place::loops::{Callees, SHORT_RUN, Weight};
+use crate::place::loops::{Callees, SHORT_RUN};
 use crate::program::{Finding, KERNEL, Program, accept};
 use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
 use crate::{Cause, place, repair};
@@ -34,7 +35,8 @@ pub struct Room {
 pub struct Rewritten {
     /// Its copies of functions, and then itself.
     pub functions: Vec<Function>,
-    pub routines: BTreeSet<Routine>,
+    /// Those that it calls, each with the symbol that it calls it by.
+    pub routines: BTreeSet<(Routine, Text)>,
     /// The name and size of its variable in shared memory, if it needs one.
     pub block_words: Option<(String, u64)>,
 }
@@ -51,7 +53,7 @@ pub fn rewrite(
     program.functions[KERNEL].header.params.push(hidden);
 
     let calls = Calls::new(program);
-    let is_copied = needs_job(program, &calls);
+    let mut is_copied = needs_job(program, &calls);
     place::pointers::call_directly(program, &calls, &is_copied).map_err(|it| vec![it])?;
     program.functions.iter_mut().for_each(place::locks::protect);
 
@@ -68,24 +70,28 @@ pub fn rewrite(
         copies_asynchronously: calls.any(program, |it| it.name() == "cp" && !it.has("bulk"))
             [KERNEL],
         has_global_bells: !room.for_constant_bells,
+        is_recursive: false,
     };
     for at in calls.reached() {
         let function = &mut program.functions[at];
-        function.circumstances = circumstances;
+        function.circumstances = Circumstances {
+            is_recursive: calls.is_recursive[at],
+            ..circumstances
+        };
         let calls_meet = per_block(function.len(), &calls.sites[at], &meets);
         findings.extend(place::marks::expand(function, &calls_meet));
         place::cycles::gate_after_regions(function);
         place::cycles::gate_irreducible(function);
         place::normalise::add_preheaders_and_latches(function);
     }
-    gate_loops_and_calls(program, &is_copied);
+    gate_loops_and_calls(program, &mut is_copied);
 
     let calls = Calls::new(program);
     let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
     // Without room for its word, `block` is left out: it changes only who asks.
     let has_room = room.shared_bytes >= offset_of!(BlockWords, barriers) as u64;
     let polls_by_block = polls && options & option::BLOCK != 0 && has_room;
-    let enters_by_block = polls_by_block || enters_by_block(program, &calls, options);
+    let enters_by_block = enters_by_block(program, &calls, options);
     if !enters_by_block {
         place::entry::by_warp(&mut program.functions[KERNEL]);
     }
@@ -97,11 +103,11 @@ pub fn rewrite(
     accept(findings)?;
     repair::repair(program);
 
+    let words = format!("{BLOCK_WORDS}{number}");
     if polls_by_block {
-        program
-            .functions
-            .iter_mut()
-            .for_each(place::gate::poll_for_block);
+        for function in &mut program.functions {
+            place::gate::poll_for_block(function, &words);
+        }
     }
 
     let calls = Calls::new(program);
@@ -116,20 +122,20 @@ pub fn rewrite(
     if enters_by_block {
         place::entry::by_block(&mut program.functions[KERNEL], bytes / 4);
     }
-    let block_words = (bytes > 0).then(|| (format!("{BLOCK_WORDS}{number}"), bytes));
-    let name = block_words.as_ref().map(|(name, _)| &**name);
-    place::state::pass_on(program, &calls, name).map_err(|it| vec![it])?;
+    let cleared_words = (enters_by_block && bytes > 0).then_some(&*words);
+    place::state::pass_on(program, &calls, cleared_words).map_err(|it| vec![it])?;
 
+    place::call_sites::separate(&mut program.functions[KERNEL]);
     let functions = rename_copies(program, &calls, &is_copied, number)?;
     let routines = functions
         .iter()
         .flat_map(Function::instructions)
-        .filter_map(Instruction::routine)
+        .filter_map(|it| Some((it.routine()?, it.as_call()?.target.as_name()?.into())))
         .collect();
     Ok(Rewritten {
         functions,
         routines,
-        block_words,
+        block_words: (bytes > 0).then_some((words, bytes)),
     })
 }
 
@@ -156,8 +162,17 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
     })
 }
 
-pub fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
+pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) {
+    let added = place::recursion::gate(program, &Calls::new(program));
+    is_copied.resize(is_copied.len() + added, true);
     let calls = Calls::new(program);
+    // A cut in these is costly or refused, and the user's own polls say where cuts are to be.
+    let is_delicate = |it: &Instruction| match it.effect() {
+        Effect::NeedsWhole(_) | Effect::MbarrierWait => true,
+        Effect::Barrier(barrier) => barrier.count.is_some(),
+        _ => it.routine() == Some(Routine::Poll),
+    };
+    let cuts_stretches = !calls.any(program, is_delicate)[KERNEL];
     let summaries = Summaries::new(program, &calls);
     let mut weights = vec![0; program.functions.len()];
     for at in calls.reached() {
@@ -166,23 +181,26 @@ pub fn gate_loops_and_calls(program: &mut Program, is_copied: &[bool]) {
             sites: &calls.sites[at],
             weights: &weights,
             summaries: &summaries,
+            cuts_stretches,
             returns_fuel: if calls.is_recursive[at] {
                 &calls.is_recursive
             } else {
                 &[]
             },
         };
-        let Weight {
-            most: mut weight,
-            likely,
-        } = place::loops::gate(function, &callees);
+        let mut weight = place::loops::gate(function, &callees);
         place::cycles::gate_unproved(function);
         if is_copied[at] {
             place::normalise::separate_traps(function);
         }
+        if is_copied[at] && cuts_stretches {
+            place::stretches::cut(function);
+        }
         let is_heavy = is_copied[at] && at != KERNEL && weight > HEAVY_RUNS * SHORT_RUN;
-        if calls.is_recursive[at] || is_heavy {
-            place::cycles::gate_entry(function, likely);
+        if is_heavy && !function[BlockId::ENTRY].depth.never_polls() {
+            function.prepend(|builder| builder.gate(None));
+        }
+        if calls.is_recursive[at] {
             weight = weight.max(SHORT_RUN);
         }
         weights[at] = weight;

@@ -115,6 +115,16 @@ impl Program {
         Ok(Self { functions, targets })
     }
 
+    /// Adds a function that is only ever called by its name, and gives its number.
+    pub fn add(&mut self, function: Function) -> usize {
+        let number = self.functions.len();
+        self.targets
+            .by_name
+            .insert(function.header.name.clone(), number);
+        self.functions.push(function);
+        number
+    }
+
     pub fn kernel(&self) -> &Function {
         &self.functions[KERNEL]
     }

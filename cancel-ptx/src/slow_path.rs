@@ -30,13 +30,15 @@ pub enum Routine {
     QuickPoll,
     QuickPollForBlock,
     FinishPoll,
+    PollByAddress,
+    HeedBell,
     AfterShortBarrier,
     AfterShortUnalignedBarrier,
     AfterShortBallot,
     CountedBarrier,
 }
 
-const NAMES: [(Routine, &str); 12] = [
+const NAMES: [(Routine, &str); 14] = [
     (Routine::Leave, "leave"),
     (Routine::EnterWarp, "enter_warp"),
     (Routine::BlockStarts, "block_starts"),
@@ -45,6 +47,8 @@ const NAMES: [(Routine, &str); 12] = [
     (Routine::QuickPoll, "quick_poll"),
     (Routine::QuickPollForBlock, "quick_poll_for_block"),
     (Routine::FinishPoll, "finish_poll"),
+    (Routine::PollByAddress, "poll_by_address"),
+    (Routine::HeedBell, "heed_bell"),
     (Routine::AfterShortBarrier, "after_short_barrier"),
     (
         Routine::AfterShortUnalignedBarrier,
@@ -55,8 +59,9 @@ const NAMES: [(Routine, &str); 12] = [
 ];
 
 impl Routine {
+    /// The routine of this symbol, or of which it names a [copy](Self::symbol_of_copy).
     pub fn named(symbol: &str) -> Option<Self> {
-        let name = symbol.strip_prefix(PREFIX)?;
+        let name = symbol.strip_prefix(PREFIX)?.split('$').next()?;
         NAMES
             .iter()
             .find(|(_, known)| *known == name)
@@ -72,13 +77,23 @@ impl Routine {
         library(RELAY)
     }
 
-    /// Its definition, as a function that is private to its module.
-    pub fn text(self) -> &'static str {
-        library(&self.symbol())
+    pub fn symbol_of_copy(self, number: usize) -> String {
+        format!("{}${number}", self.symbol())
+    }
+
+    /// Its definition under this symbol, as a function that is private to its module.
+    pub fn text(self, symbol: &str) -> String {
+        library(&self.symbol()).replace(&self.symbol(), symbol)
+    }
+
+    /// The routine that it calls, which comes before it in their order.
+    pub fn callee(self) -> Option<Self> {
+        (self == Self::PollByAddress).then_some(Self::FinishPoll)
     }
 
     pub fn polls(self) -> bool {
-        self.is_quick_poll() || matches!(self, Self::Poll | Self::PollForBlock)
+        self.is_quick_poll()
+            || matches!(self, Self::Poll | Self::PollForBlock | Self::PollByAddress)
     }
 
     /// Whether it is the first half of a gate's poll.
@@ -217,12 +232,36 @@ impl Builder<'_> {
         Operand::Name(name)
     }
 
-    /// Calls a routine that has no result, and may leave.
-    pub fn call(&mut self, routine: Routine, arguments: &[Operand]) {
+    fn prepare_to_leave(&mut self) {
         // The block's shared memory must outlive such a copy.
         if self.function.circumstances.copies_asynchronously {
             emit!(self, "cp.async.wait_all;");
         }
+    }
+
+    /// Calls [`Routine::PollByAddress`].
+    pub fn poll_by_address(&mut self, is_due: &[Operand]) {
+        self.prepare_to_leave();
+        self.keeping_carry(|builder| {
+            let (job, symbol) = (builder.job(), Routine::PollByAddress.symbol());
+            let values = [
+                &[job.into(), Reg::BLOCK.into()],
+                is_due,
+                &[builder.yields()],
+            ]
+            .concat();
+            let params = Operand::List(values.iter().map(|it| builder.argument(it)).collect());
+            let result = builder.call_param(64);
+            emit!(
+                builder,
+                "call ({result}), {symbol}, {params}; ld.param.b64 {job}, [{result}];"
+            );
+        });
+    }
+
+    /// Calls a routine that has no result, and may leave.
+    pub fn call(&mut self, routine: Routine, arguments: &[Operand]) {
+        self.prepare_to_leave();
         self.with_arguments(routine, arguments, |builder, params| {
             emit!(builder, "call {}, {params};", routine.symbol())
         });
@@ -239,27 +278,39 @@ impl Builder<'_> {
         });
     }
 
-    /// Lets `call` write a call with the list of all its arguments, and keeps the carry flag over it.
+    /// Lets `call` write a call with the list of all its arguments.
     fn with_arguments(
         &mut self,
         routine: Routine,
         own: &[Operand],
         call: impl FnOnce(&mut Self, Operand),
     ) {
+        self.keeping_carry(|builder| {
+            let mut fields = Vec::from(
+                [Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| builder.launch_field(it)),
+            );
+            fields.extend([Reg::BLOCK, builder.launch_field(Field::LEDGER)]);
+            fields.extend(routine.fields().iter().map(|&it| builder.launch_field(it)));
+            let all = (fields.into_iter().map(Operand::Reg))
+                .chain(own.iter().cloned())
+                .chain(routine.polls().then_some(builder.yields()));
+            let params = all.map(|value| builder.argument(&value)).collect();
+            call(builder, Operand::List(params));
+        });
+    }
+
+    /// The last argument of a routine that polls.
+    fn yields(&self) -> Operand {
+        Operand::Int(self.function.circumstances.has_verdict.into())
+    }
+
+    /// A call does not keep the carry flag.
+    fn keeping_carry(&mut self, call: impl FnOnce(&mut Self)) {
         let [carry] = self.fresh([32]);
         if self.function.reads_carry {
             emit!(self, "addc.u32 {carry}, 0, 0;");
         }
-        let mut fields =
-            Vec::from([Field::DEVICE, Field::HOST, Field::EPOCH].map(|it| self.launch_field(it)));
-        fields.extend([Reg::BLOCK, self.launch_field(Field::LEDGER)]);
-        fields.extend(routine.fields().iter().map(|&it| self.launch_field(it)));
-        let yields = Operand::Int(self.function.circumstances.has_verdict.into());
-        let all = (fields.into_iter().map(Operand::Reg))
-            .chain(own.iter().cloned())
-            .chain(routine.polls().then_some(yields));
-        let params = all.map(|value| self.argument(&value)).collect();
-        call(self, Operand::List(params));
+        call(self);
         if self.function.reads_carry {
             emit!(self, "add.cc.u32 {carry}, {carry}, -1;");
         }

@@ -36,6 +36,7 @@ macro_rules! routines {
 routines! {
     /// Returns only if the warp is to run.
     fn __cancel_enter_warp(link [trusted_until: trusted_until], asks_job) {
+        link.skip_if_told();
         if !link.job().warp_starts(asks_job != 0, trusted_until) {
             link.skip()
         }
@@ -78,9 +79,16 @@ routines! {
         link.job().quick_poll_for_block(is_due != 0, yields != 0) as u32
     }
 
-    /// The second half, unless the answer was to go on. It returns only if the thread may.
+    /// The second half, unless the answer was to go on. It returns only if the thread may. ptxas starts
+    /// it with a YIELD, which must stay out of its callers.
+    #[inline(never)]
     fn __cancel_finish_poll(link [], answer) {
         leave_if(link, answer == Answer::Leave as u32 || link.job().ask_and_relay())
+    }
+
+    /// For a thread that has heard its bell. It returns only if that was for another job.
+    fn __cancel_heed_bell(link []) {
+        leave_if(link, link.job().quick_poll(false, false) == Answer::Leave)
     }
 
     /// Returns only if the threads that a barrier missed had returned, and were not cut.
@@ -102,6 +110,35 @@ routines! {
     fn __cancel_counted_barrier(link [], id, count, waits) {
         leave_if(link, link.job().counted_barrier(id, count, waits != 0))
     }
+}
+
+/// A whole poll, for recursive functions. It returns only if the thread may go on. It takes the launch by
+/// its address and gives that back, so that the caller keeps nothing of ours in its stack frame.
+///
+/// # Safety
+/// As for [`Link::new`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __cancel_poll_by_address(
+    launch: &Launch,
+    block: *mut BlockWords,
+    is_due: u32,
+    yields: u32,
+) -> &Launch {
+    // SAFETY: the caller's promise.
+    let link = unsafe { Link::new(launch, block) };
+    let answer = link.job().quick_poll(is_due != 0, yields != 0);
+    if answer != Answer::GoOn {
+        let &Launch {
+            device,
+            host,
+            epoch,
+            ledger,
+            ..
+        } = launch;
+        // SAFETY: the caller's promise.
+        unsafe { __cancel_finish_poll(device, host, epoch, block, ledger, answer as u32) };
+    }
+    launch
 }
 
 #[inline(always)]

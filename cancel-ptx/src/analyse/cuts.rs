@@ -55,7 +55,9 @@ enum Split {
 /// For each block.
 fn splits(function: &Function) -> Vec<Split> {
     let split = |routine| match routine {
-        Routine::Leave | Routine::FinishPoll => Split::Warp,
+        Routine::Leave | Routine::FinishPoll | Routine::PollByAddress | Routine::HeedBell => {
+            Split::Warp
+        }
         Routine::EnterWarp | Routine::AfterShortBallot | Routine::CountedBarrier => Split::Block,
         _ => Split::Nothing,
     };

@@ -130,9 +130,15 @@ impl Function {
 
     /// Lets `code` write what runs before everything else.
     pub fn prepend(&mut self, code: impl FnOnce(&mut Builder)) {
-        let first = std::mem::take(&mut self[BlockId::ENTRY].code);
-        let mut builder = Builder::at_end(self, BlockId::ENTRY);
+        self.insert(BlockId::ENTRY, 0, code);
+    }
+
+    /// Lets `code` write what runs before the block's instruction at `index`. What was before that stays in
+    /// this block.
+    pub fn insert(&mut self, block: BlockId, index: usize, code: impl FnOnce(&mut Builder)) {
+        let rest = self[block].code.split_off(index);
+        let mut builder = Builder::at_end(self, block);
         code(&mut builder);
-        builder.extend(first);
+        builder.extend(rest);
     }
 }

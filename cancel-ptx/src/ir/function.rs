@@ -186,6 +186,8 @@ pub struct Circumstances {
     pub copies_asynchronously: bool,
     /// Constant memory is full, so the bells are in global memory.
     pub has_global_bells: bool,
+    /// This function can call itself, so whatever it keeps over a call makes its stack frame larger.
+    pub is_recursive: bool,
 }
 
 #[derive(Clone, Debug)]

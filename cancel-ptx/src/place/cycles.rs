@@ -1,4 +1,4 @@
-//! Gates for the cycles that cannot be cut into strips: recursion, loops with several ways in, and
+//! Gates for the cycles that cannot be cut into strips: loops with several ways in, and
 //! whatever else the verifier would not accept. All of them burn the thread's fuel.
 
 use crate::analyse::flow::Flow;
@@ -6,9 +6,6 @@ use crate::analyse::loops::Loops;
 use crate::analyse::weight::weight;
 use crate::ir::{BlockId, Builder, Function};
 use crate::verify::ends::unproved_edges;
-
-/// The weight of saving registers on the stack, and of loading them again.
-const FRAME: u64 = 64;
 
 fn weight_of(function: &Function, block: BlockId) -> u64 {
     1 + function[block].code.iter().map(weight).sum::<u64>()
@@ -18,14 +15,6 @@ fn gate_edge(function: &mut Function, (from, to): (BlockId, BlockId), weight: u6
     if !function[to].depth.never_polls() {
         let between = function.split_edge(from, to);
         Builder::at_end(function, between).fuel_gate(weight);
-    }
-}
-
-/// For a function that is recursive or very long. `weight` is that of one call, without the
-/// recursive calls in it.
-pub fn gate_entry(function: &mut Function, weight: u64) {
-    if !function[BlockId::ENTRY].depth.never_polls() {
-        function.prepend(|builder| builder.fuel_gate(weight.saturating_add(FRAME)));
     }
 }
 

@@ -3,20 +3,35 @@
 
 use cancel_device::control::Pace;
 
-use crate::ir::{Builder, Function, Guard, Operand, Reg, emit};
+use crate::ir::{Builder, Function, Guard, Instruction, Operand, Reg, emit};
+use crate::parse::template;
 use crate::slow_path::{BELLS, Field, Routine};
 
 /// The fuel that a function starts with.
 pub const FIRST_FUEL: u64 = 1024;
 
-/// Under the `block` option, one warp at a time asks the job for its whole block.
-pub fn poll_for_block(function: &mut Function) {
+/// Under the `block` option, one warp at a time asks the job for its whole block. That needs only a time in the
+/// shared variable `words`, which may be anything at first. So nobody has to clear it, and only the polls get it.
+pub fn poll_for_block(function: &mut Function, words: &str) {
+    let address = function.registers.fresh(64);
     for block in function.ids() {
-        for call in &mut function[block].code {
-            if let Some(routine) = call.routine() {
-                call.operands[1] = Operand::Name(routine.for_block().symbol().into());
-            }
-        }
+        let code = &mut function[block].code;
+        let changes = |it: &Instruction| it.routine().is_some_and(|it| it.for_block() != it);
+        let Some(call) = code.iter().position(changes) else {
+            continue;
+        };
+        let passes_words = |it: &Instruction| it.operands.get(1) == Some(&Reg::BLOCK.into());
+        let argument = code[..call]
+            .iter()
+            .rposition(passes_words)
+            .expect("every routine takes them");
+        let routine = code[call].routine().expect("it is such a call").for_block();
+        code[call].operands[1] = Operand::Name(routine.symbol().into());
+        code[argument].operands[1] = address.into();
+        code.splice(
+            argument..argument,
+            template(&format!("cvta.shared.u64 {address}, {words};")),
+        );
     }
 }
 
@@ -71,9 +86,9 @@ impl Builder<'_> {
         let [has_rung, now, left, looks] = self.fresh([1, 32, 32, 1]);
         emit!(
             self,
-            "setp.ne.u32 {has_rung}, {bell}, 0;
-             mov.u32 {now}, %clock;
+            "mov.u32 {now}, %clock;
              sub.s32 {left}, {deadline}, {now};
+             setp.ne.u32 {has_rung}, {bell}, 0;
              setp.gt.or.u32 {looks}, {left}, {horizon}, {has_rung};"
         );
         self.rarely(looks, |builder| {
@@ -112,13 +127,31 @@ impl Builder<'_> {
     /// A gate, at which the thread leaves if the job has stopped.
     pub fn gate(&mut self, bell: Option<Reg>) {
         self.when_due(bell, 0, |builder, is_due| {
+            if builder.function.circumstances.is_recursive {
+                return builder.poll_by_address(is_due);
+            }
             let [answer, has_more] = builder.fresh([32, 1]);
             builder.ask(Routine::QuickPoll, is_due, answer);
             emit!(builder, "setp.ne.u32 {has_more}, {answer}, 0;");
             builder.rarely(has_more, |builder| {
-                builder.call(Routine::FinishPoll, &[answer.into()])
+                builder.call(Routine::FinishPoll, &[answer.into()]);
             });
         });
+    }
+
+    /// Half a gate, which leaves if the `bell` has rung for this job. It shortens the way to a stop where the
+    /// next gate is far, and takes fewer registers.
+    pub fn heed(&mut self, bell: Reg) {
+        let [has_rung] = self.fresh([1]);
+        emit!(self, "setp.ne.u32 {has_rung}, {bell}, 0;");
+        self.rarely(has_rung, |builder| builder.call(Routine::HeedBell, &[]));
+    }
+
+    /// Reads the bell in a way that ptxas cannot merge with any other read.
+    pub fn read_bell_afresh(&mut self) -> Reg {
+        let [now] = self.fresh([32]);
+        emit!(self, "mov.u32 {now}, %clock;");
+        self.read_bell(Some(now))
     }
 
     /// Takes `amount` from the counter, and runs `refill` once none is left.

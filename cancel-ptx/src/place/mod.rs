@@ -1,5 +1,6 @@
 //! Puts polls into a program.
 
+pub mod call_sites;
 pub mod cycles;
 pub mod entry;
 mod expression;
@@ -9,5 +10,7 @@ pub mod loops;
 pub mod marks;
 pub mod normalise;
 pub mod pointers;
+pub mod recursion;
 pub mod state;
+pub mod stretches;
 mod strips;

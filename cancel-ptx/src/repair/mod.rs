@@ -134,9 +134,8 @@ fn replace_counted_barriers(function: &mut Function) {
             waits,
         ];
         builder.call(Routine::CountedBarrier, &arguments);
-        // All of its threads are here now, and none can be cut before the hardware has their votes.
-        if barrier.action == BarrierAction::Reduce {
-            builder.alone(|builder| builder.push(instruction));
-        }
+        // No thread can be cut between the two, so the hardware's is sure to complete as well. It combines
+        // any votes, and shows tools such as racecheck that the threads have met.
+        builder.alone(|builder| builder.push(instruction));
     });
 }

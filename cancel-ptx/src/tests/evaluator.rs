@@ -300,7 +300,12 @@ impl<'c> Thread<'c> {
                 self.call(number as usize, arguments.collect())?
             }
             Some(Routine::Leave) => return Err(Ending::Cut),
-            Some(Routine::FinishPoll) if self.is_cancelled() => return Err(Ending::Cut),
+            Some(Routine::FinishPoll | Routine::PollByAddress | Routine::HeedBell)
+                if self.is_cancelled() =>
+            {
+                return Err(Ending::Cut);
+            }
+            Some(Routine::PollByAddress) => frame.param(&call.arguments[0]).clone(),
             Some(routine) => {
                 let answer =
                     routine == Routine::BlockStarts || routine.polls() && self.is_cancelled();

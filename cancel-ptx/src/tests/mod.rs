@@ -10,6 +10,7 @@ mod mutations;
 mod nests;
 mod passes;
 mod refusals;
+mod stretches;
 mod trial;
 
 use crate::{Cause, Finished, finish};

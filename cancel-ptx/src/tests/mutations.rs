@@ -22,7 +22,7 @@ const DAMAGES: [(&str, Damage); 13] = [
         removed(line, "call __cancel_finish_poll")
     }),
     ("a gate that never polls", |line| {
-        (line.contains("__cancel_quick_poll") || line.contains("__cancel_poll,")).then(String::new)
+        (line.contains("__cancel_quick_poll") || line.contains("__cancel_poll")).then(String::new)
     }),
     ("a gate that is never due", |line| {
         let [left, _, now] =

@@ -74,7 +74,7 @@ fn all(program: &Program) -> Vec<bool> {
 
 fn gate(program: &mut Program) {
     (program.functions.iter_mut()).for_each(place::normalise::add_preheaders_and_latches);
-    passes::gate_loops_and_calls(program, &all(program));
+    passes::gate_loops_and_calls(program, &mut all(program));
 }
 
 fn expand(program: &mut Program) {
@@ -116,9 +116,14 @@ cases! {
     search_loop_is_copied: gate;
     barrier_loop_runs_in_place: gate;
     nest_is_weighed_beforehand: gate;
-    recursion_passes_its_fuel_on: |program| {
+    recursion_is_gated_at_some_depths: |program| {
+        program.functions[1].circumstances.is_recursive = true;
         gate(program);
         assert!(place::state::pass_on(program, &Calls::new(program), None).is_ok());
+    };
+    few_calls_get_a_routine_each: |program| {
+        expand(program);
+        place::call_sites::separate(kernel(program));
     };
     entry_polls_by_warp: |program| place::entry::by_warp(kernel(program));
     entry_polls_by_block: |program| place::entry::by_block(kernel(program), 2);

@@ -11,7 +11,7 @@ use crate::analyse::calls::Calls;
 use crate::analyse::cuts::{Summaries, meetings};
 use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
-use crate::ir::{BarrierAction, Effect, Instruction, Mark, Unit};
+use crate::ir::{Effect, Instruction, Mark, Unit};
 use crate::program::{Finding, Program, accept};
 use crate::slow_path::Routine;
 
@@ -48,7 +48,7 @@ pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
                         let mut before =
                             std::iter::successors(Some(block), |&at| flow.dominator(at)).take(4);
                         let is_met = |at| function.routines(at).eq([Routine::CountedBarrier]);
-                        if barrier.action != BarrierAction::Reduce || !before.any(is_met) {
+                        if !before.any(is_met) {
                             unproved(
                                 "no thread waits at a barrier for one that was cut",
                                 instruction.source,

@@ -134,8 +134,13 @@ fn is_gate(function: &Function, block: BlockId) -> bool {
 /// For each block, whether it is a gate's, or has a poll whose answer goes into a branch to code that
 /// leaves.
 fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
-    let answer = |block| answer(function, block, |it| it.polls() && !it.is_quick_poll());
-    let has_gate = |block| is_gate(function, block);
+    let answer = |block| {
+        answer(function, block, |it| {
+            matches!(it, Routine::Poll | Routine::PollForBlock)
+        })
+    };
+    let has_gate =
+        |block| is_gate(function, block) || function.routines(block).eq([Routine::PollByAddress]);
     if !function.ids().any(|block| answer(block).is_some()) {
         return function.ids().map(has_gate).collect();
     }
@@ -211,7 +216,7 @@ fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
     };
     let skip = match (&*compare.opcode, before) {
         ("setp.le.u32", _) if tested == Reg::NO_POLL => Skip::NoPoll,
-        ("setp.gt.or.u32", [.., clock, subtract])
+        ("setp.gt.or.u32", [.., clock, subtract, bell_test])
             if clock.is(
                 "mov.u32",
                 &[clock.operands.first()?.clone(), Name("%clock".into())],
@@ -222,7 +227,8 @@ fn skip(function: &Function, block: BlockId) -> Option<(Skip, BlockId)> {
                     Reg::DEADLINE.into(),
                     clock.operands[0].clone(),
                 ],
-            ) && bound == Pace::HORIZON.into() =>
+            ) && bell_test.writes().all(|it| it != tested)
+                && bound == Pace::HORIZON.into() =>
         {
             Skip::Deadline
         }

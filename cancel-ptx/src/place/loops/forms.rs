@@ -11,7 +11,11 @@ use crate::place::strips::{Guard, InPlace, Turn};
 
 /// A turn holds as many copies of a body as fit in this weight, which is how late it may hear a ring.
 const TURN_WEIGHT: u64 = 384;
-const MOST_COPIES: u64 = 32;
+const MOST_COPIES: u64 = 64;
+/// A loop with branches is unrolled only if so many copies fit.
+const FEWEST_COPIES: u64 = 4;
+/// The comparison and the branch, which the copies of a counted loop do without.
+const EXIT_TEST: u64 = 2;
 /// An inner loop that is not counted starts with copies of up to this size, and no more than so many.
 const PEELED: (u64, u64) = (256, 8);
 /// An iteration of this weight hardly notices the fuel being counted.
@@ -58,9 +62,9 @@ impl Placer<'_, '_> {
             && meetings.is_none() == together.is_none()
             && !header.code.iter().any(Instruction::is_no_unroll);
         let (weight, room) = (iteration.likely, self.room);
-        let turn = |most_weight: u64| {
-            let fitting = (TURN_WEIGHT.min(room) / size)
-                .min(most_weight / weight)
+        let turn = |most_weight: u64, dropped: u64| {
+            let fitting = (TURN_WEIGHT.min(room) / size.saturating_sub(dropped).max(1))
+                .min(most_weight / weight.saturating_sub(dropped).max(1))
                 .clamp(1, MOST_COPIES);
             let copies = if may_copy { 1 << fitting.ilog2() } else { 1 };
             let may_peel = may_copy && is_inner && meetings.is_none();
@@ -80,16 +84,18 @@ impl Placer<'_, '_> {
             }
         };
 
-        // Between branches and stores, copies could not overlap.
+        // Between branches and stores, copies could not overlap. And a turn with few of them and many
+        // branches mostly runs far less than its weight.
         let has_store = |&block: &BlockId| {
             self.values.function[block]
                 .code
                 .iter()
                 .any(|it| it.name() == "st")
         };
-        let gains_from_copies = looped.blocks.len() <= 3 || !looped.blocks.iter().any(has_store);
+        let gains_from_copies = looped.blocks.len() <= 3
+            || !looped.blocks.iter().any(has_store) && turn(TURN_WEIGHT, 0).copies >= FEWEST_COPIES;
         if is_innermost && meetings.is_none() && may_copy && (is_inner || gains_from_copies) {
-            let turn = turn(TURN_WEIGHT);
+            let turn = turn(TURN_WEIGHT, EXIT_TEST);
             if let Some(guard) = self.guard(id, version, turn.copies, weight) {
                 return Form::Unrolled(turn, guard);
             }
@@ -107,7 +113,7 @@ impl Placer<'_, '_> {
         match may_burn_fuel {
             true => Form::Fuel,
             // Its turns end in more instructions than those of a counted loop.
-            false => Form::Copied(turn(2 * TURN_WEIGHT)),
+            false => Form::Copied(turn(2 * TURN_WEIGHT, 0)),
         }
     }
 

@@ -124,7 +124,7 @@ impl Placer<'_, '_> {
 
     /// Whether the loop may be what the backend made of a copy or fill of fixed size. A cut within
     /// it would leave a value torn.
-    fn is_fixed_copy(&self, id: LoopId) -> bool {
+    pub(super) fn is_fixed_copy(&self, id: LoopId) -> bool {
         let (function, looped) = (self.values.function, &self.loops[id]);
         let code = || {
             looped

@@ -43,12 +43,15 @@ pub struct Callees<'a> {
     /// For each function, the most that it runs without reading its bell.
     pub weights: &'a [u64],
     pub summaries: &'a Summaries,
+    /// Whether the bell may be read within code that needs no gate.
+    pub cuts_stretches: bool,
     /// For each function, whether it shares this one's fuel. It is empty if none does.
     pub returns_fuel: &'a [bool],
 }
 
-/// Gates the loops of a function that has its preheaders and latches. Returns the weight of a call.
-pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
+/// Gates the loops of a function that has its preheaders and latches. Returns the most that a call
+/// runs without reading its bell.
+pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
     let original = function.clone();
     let flow = Flow::new(&original);
     let loops = Loops::new(&flow);
@@ -87,6 +90,7 @@ pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
             all => per_block(original.len(), callees.sites, all),
         },
         sources: &sources,
+        cuts_stretches: callees.cuts_stretches,
         polls: Polls::new(&original, &flow).in_loops,
         weights: original.ids().map(own_weight).collect(),
         counts: FxHashMap::default(),
@@ -101,7 +105,7 @@ pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
     }
     let mut runs = FxHashMap::default();
     for id in loops.ids().filter(|&id| loops[id].parent.is_none()) {
-        runs.insert(id, placer.place(id, &Version::default()).weight);
+        runs.insert(id, placer.place(id, &Version::default()).weight.most);
     }
     let outermost = flow.order.iter().copied().filter(|&block| {
         loops
@@ -109,14 +113,7 @@ pub fn gate(function: &mut Function, callees: &Callees) -> Weight {
             .is_none_or(|id| loops[id].parent.is_none() && loops[id].header == block)
     });
     let outermost = Vec::from_iter(outermost);
-    let longest = |of: fn(&Weight) -> u64| {
-        let runs = runs.iter().map(|(&id, run)| (id, of(run)));
-        placer.longest_path(None, &outermost, &runs.collect())
-    };
-    let total = Weight {
-        most: longest(|it| it.most),
-        likely: longest(|it| it.likely),
-    };
+    let total = placer.longest_path(None, &outermost, &runs);
     function.remove_unreachable();
     total
 }
@@ -143,13 +140,13 @@ struct Placed {
     weight: Weight,
 }
 
-/// What a run of a loop, or a call, adds to an iteration of the loop around it.
+/// What a run of a loop adds to an iteration of the loop around it.
 #[derive(Clone, Copy)]
-pub struct Weight {
+struct Weight {
     /// The most that it runs without reading its bell.
-    pub most: u64,
+    most: u64,
     /// Less than that if it may well end early.
-    pub likely: u64,
+    likely: u64,
 }
 
 /// The analyses are of the function as it was, while `function` changes.
@@ -160,6 +157,7 @@ struct Placer<'a, 'f> {
     ranges: Ranges,
     units: Units,
     sources: &'a Sources,
+    cuts_stretches: bool,
     /// For each block.
     calls_meet: Vec<Option<Unit>>,
     calls_burn_fuel: Vec<bool>,
@@ -196,8 +194,11 @@ impl Placer<'_, '_> {
 
     fn place(&mut self, id: LoopId, version: &Version) -> Placed {
         let originals = self.loops.all_blocks(id);
-        let blocks = Vec::from_iter(originals.iter().map(|&block| version.of(block)));
+        let mut blocks = Vec::from_iter(originals.iter().map(|&block| version.of(block)));
         if let Some(weight) = self.weight_if_untouched(id, version) {
+            let first_new = self.function.len();
+            self.heed_bell_if_heavy(id, version, weight);
+            blocks.extend(self.function.ids().skip(first_new));
             return Placed { blocks, weight };
         }
         let preheader = version.of(self.preheader(id));
@@ -227,6 +228,22 @@ impl Placer<'_, '_> {
                 most: fast.most.max(slow.most),
                 likely: fast.likely.max(slow.likely),
             },
+        }
+    }
+
+    /// A loop of a few heavy iterations has no gate, and is a long stretch all the same.
+    fn heed_bell_if_heavy(&mut self, id: LoopId, version: &Version, run: Weight) {
+        let looped = &self.loops[id];
+        let latch = version.of(looped.latches[0]);
+        if self.cuts_stretches
+            && run.likely > 2 * SHORT_RUN
+            && !self.is_fixed_copy(id)
+            && self.meetings(id).is_none()
+            && self.function[latch].depth.always_polls()
+        {
+            let mut builder = Builder::at_end(self.function, latch);
+            let bell = builder.read_bell_afresh();
+            builder.heed(bell);
         }
     }
 
