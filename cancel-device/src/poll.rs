@@ -172,10 +172,7 @@ impl Job {
         );
         // SAFETY: see `Job`.
         unsafe {
-            if sys::active_lanes() & sys::lanes_below() == 0 {
-                // It changes nothing, and drops the words from the SM's cache.
-                sys::or(words, 0);
-            }
+            sys::refresh(words, sys::active_lanes() & sys::lanes_below() == 0);
             let (stopped, due) = (
                 sys::load_near(words),
                 sys::load_near(field!(self.device, DeviceWords.relay_due)),

@@ -102,6 +102,19 @@ pub unsafe fn add_count(count: *mut u64, units: u64) {
     }
 }
 
+/// Drops the word from the SM's cache, if this lane `acts`. A branch on that would part the warp, at which
+/// lanes that wait in the outer calls of a recursion run ahead for good.
+#[inline(always)]
+pub unsafe fn refresh(word: *mut u32, acts: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p red.relaxed.gpu.global.or.b32 [{}], 0; }}",
+            in(reg32) u32::from(acts), in(reg64) word as u64, options(nostack),
+        );
+    }
+}
+
 /// The load is a plain one, before which the count is dropped from the SM's cache.
 #[inline(always)]
 pub unsafe fn copy_count(device: *mut u64, host: *mut u64) {

@@ -98,9 +98,9 @@ pub const ALL: &[Case] = &[
     case("warp_reduction"),
     case("naive_matmul").in_floats(),
     case("pointer_chase"),
+    case("aes"),
     held_out("attention").in_floats(),
     held_out("warp_gemv").in_floats(),
-    held_out("aes"),
     held_out("radix_pass"),
     Case {
         clears_tiles: true,
@@ -118,6 +118,8 @@ pub const ALL: &[Case] = &[
     held_out("crc32"),
     held_out("newton").in_floats(),
     held_out("life"),
+    held_out("lorenz").in_floats(),
+    held_out("merge"),
 ];
 
 /// What a thread of `core_sort` gives. For that kernel, from rustc's own target, ptxas 13.0 makes plain

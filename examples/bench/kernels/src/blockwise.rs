@@ -13,6 +13,13 @@ fn place() -> (usize, usize) {
     )
 }
 
+/// The optimiser cannot tell that this stays the same. It would copy the barriers into both sides of the
+/// branch, and the plain kernel would hang.
+#[inline(always)]
+fn is_first_thread() -> bool {
+    core::hint::black_box(thread::thread_idx_x()) == 0
+}
+
 /// The sum of `value` over the block's earlier threads, and over all. `sums` has a word for each warp.
 #[inline(always)]
 unsafe fn block_scan(value: u32, sums: *mut u32) -> (u32, u32) {
@@ -25,9 +32,7 @@ unsafe fn block_scan(value: u32, sums: *mut u32) -> (u32, u32) {
             0
         };
     }
-    if own % 32 == 31 {
-        unsafe { *sums.add(own / 32) = upto };
-    }
+    unsafe { *sums.add(own / 32) = warp::warp_shuffle_idx(u32::MAX, upto, 31, 32).0 };
     thread::sync_threads();
     let (mut before, mut total) = (upto - value, 0);
     for warp in 0..size / 32 {
@@ -77,14 +82,14 @@ ours! {
         let (sums, told) = ((&raw mut SUMS).cast::<u32>(), (&raw mut TOLD).cast::<u32>());
         let (ticket, states) = unsafe { (out.add(1 << 28), out.add((1 << 28) + 1)) };
         for _ in 0..n {
-            if own == 0 {
+            if is_first_thread() {
                 unsafe { *told = atomic_add(ticket, 1) };
             }
             thread::sync_threads();
             let tile = unsafe { *told } as usize;
             let at = (tile * size + own) % (1 << 26);
             let (before, total) = unsafe { block_scan(words[at] % 4, sums) };
-            if own == 0 {
+            if is_first_thread() {
                 unsafe { states.add(tile).write_volatile(OWN_SUM | total) };
                 let (mut earlier, mut next) = (0, tile);
                 while next > 0 {

@@ -87,3 +87,20 @@ ours! {
         }
     }
 }
+
+// Walks two runs as a merge does, taking from one or the other.
+ours! {
+    fn merge(words, floats, out, n) {
+        let (left, right) = (&words[id() % 4096 * 64..], &words[1 << 20..]);
+        let (mut from_left, mut from_right, mut digest) = (0, 0, 0u32);
+        for _ in 0..n {
+            let (first, second) = (left[from_left], right[from_right]);
+            (from_left, from_right) = match first % 1024 <= second.wrapping_add(digest) % 1024 {
+                true => (from_left + 1, from_right),
+                false => (from_left, from_right + 1),
+            };
+            digest = digest.rotate_left(1) ^ first.min(second);
+        }
+        unsafe { *out.add(id()) = digest };
+    }
+}

@@ -113,3 +113,16 @@ ours! {
         unsafe { *out.add(id()) = rows.iter().fold(0, |all, row| all ^ row) };
     }
 }
+
+// Lorenz's system, by the midpoint rule.
+ours! {
+    fn lorenz(words, floats, out, n) {
+        let slope = |[x, y, z]: [f32; 3]| [10.0 * (y - x), x * (28.0 - z) - y, x * y - 2.5 * z];
+        let step = |from: [f32; 3], by: [f32; 3], time: f32| [0, 1, 2].map(|axis| from[axis] + time * by[axis]);
+        let mut point = [floats[id()], 1.0, 1.0];
+        for _ in 0..n {
+            point = step(point, slope(step(point, slope(point), 0.001)), 0.002);
+        }
+        unsafe { *out.add(id()) = point[0].to_bits() };
+    }
+}
