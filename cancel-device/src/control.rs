@@ -37,6 +37,8 @@ pub struct Launch {
     pub slice_ns: u32,
     /// Nonzero if the ledger holds an earlier launch's marks, and its finished blocks are skipped.
     pub resumes: u32,
+    /// In a sweep, one more than the number of the thread that stops the job, counted over the grid. Else zero.
+    pub stopper: u32,
 }
 
 impl Launch {
@@ -62,6 +64,7 @@ impl Launch {
         step_count: 0,
         slice_ns: 0,
         resumes: 0,
+        stopper: 0,
     };
 }
 
@@ -147,7 +150,7 @@ pub struct DeviceWords {
     pub replays: u32,
     /// The tick until which the latest look at the host's signal is recent.
     pub trusted_until: u32,
-    /// The first of the flags, which end at `progress`. A graph or a time slice clears them.
+    /// The first of the flags, which end at `counters`. A graph or a time slice clears them.
     pub stopped: u32,
     /// When the host's signal is next to be read.
     pub relay_due: u32,
@@ -163,12 +166,20 @@ pub struct DeviceWords {
     pub step: u32,
     /// When the time slice began; zero before.
     pub slice_start: u32,
-    pub progress: ProgressCount,
+    pub counters: Counters,
 }
 
-/// In a cache line of its own, so that adding to it does not delay polls.
+/// In a cache line of their own, so that adding to them does not delay polls.
 #[repr(C, align(128))]
-pub struct ProgressCount(pub u64);
+pub struct Counters {
+    pub progress: u64,
+    /// What a cooperative launch gets in the place of the driver's workspace for its grid barrier. A cut may
+    /// leave that in any state, and the driver does not promise to clear its own.
+    pub grid_workspace: [u32; GRID_WORKSPACE_WORDS],
+}
+
+/// CUDA 13 uses two.
+pub const GRID_WORKSPACE_WORDS: usize = 16;
 
 /// A job's record in pinned host memory. Of its value, only as much as the job's result needs is there.
 #[repr(C, align(128))]
@@ -177,6 +188,8 @@ pub struct HostRecord {
     pub signal: u32,
     /// The tick of a recent look at that, from which the host learns the GPU's time.
     pub tick: u32,
+    /// In a sweep, how many polls the stopper passes before it stops the job.
+    pub stop_after: u32,
     pub status: Status,
     pub verdicts: Verdicts,
 }
@@ -200,6 +213,8 @@ pub struct Status {
     pub failed: u32,
     pub aborted: u32,
     pub steps: u32,
+    /// In a sweep, how many polls the stopper has come to.
+    pub polls: u32,
     pub progress: u64,
 }
 

@@ -92,7 +92,7 @@ impl<R> Cancel<R> {
             hooks::note_progress();
             let device = hooks::link().launch.device;
             // SAFETY: see `Link`.
-            unsafe { sys::add_count(field!(device, DeviceWords.progress), units) };
+            unsafe { sys::add_count(field!(device, DeviceWords.counters.progress), units) };
         }
     }
 }

@@ -51,6 +51,7 @@ mod entry;
 mod meet;
 mod poll;
 mod stop;
+mod sweep;
 
 #[cfg_attr(target_arch = "nvptx64", path = "hooks/gpu.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "hooks/cpu.rs")]

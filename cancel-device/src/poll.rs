@@ -172,7 +172,7 @@ impl Job {
         );
         // SAFETY: see `Job`.
         unsafe {
-            sys::refresh(words, sys::active_lanes() & sys::lanes_below() == 0);
+            sys::refresh(words);
             let (stopped, due) = (
                 sys::load_near(words),
                 sys::load_near(field!(self.device, DeviceWords.relay_due)),
@@ -206,7 +206,7 @@ impl Job {
         // SAFETY: see `Job`.
         unsafe {
             sys::copy_count(
-                field!(self.device, DeviceWords.progress),
+                field!(self.device, DeviceWords.counters.progress),
                 field!(self.host, HostRecord.status.progress),
             )
         };

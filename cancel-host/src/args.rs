@@ -28,14 +28,14 @@ pub struct Packed {
 }
 
 impl Packed {
-    pub fn push<T>(&mut self, value: &T) {
+    pub fn push<T: ?Sized>(&mut self, value: &T) {
         let start = std::ptr::from_ref(value).cast::<MaybeUninit<u8>>();
         // SAFETY: any byte of any value is a valid `MaybeUninit<u8>`.
         self.bytes
-            .extend(unsafe { std::slice::from_raw_parts(start, size_of::<T>()) });
+            .extend(unsafe { std::slice::from_raw_parts(start, size_of_val(value)) });
         // A parameter of no size vanishes from the kernel.
         self.sizes
-            .extend(Some(size_of::<T>()).filter(|&size| size != 0));
+            .extend(Some(size_of_val(value)).filter(|&size| size != 0));
     }
 
     /// Whether these fill parameters of the given sizes. A bare `extern "ptx-kernel"` function makes one

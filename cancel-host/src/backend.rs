@@ -6,7 +6,9 @@ use std::sync::Arc;
 use cancel_device::control::Launch;
 
 use crate::args::Packed;
+use crate::attribute::Attribute;
 use crate::doorbell::{Doorbell, Table};
+use crate::pool::Pool;
 use crate::shape::Shape;
 use crate::{Error, Result};
 
@@ -30,6 +32,10 @@ pub trait Queue: Any + Send + Sync {
     fn is_per_thread(&self) -> bool {
         false
     }
+    /// That of its context.
+    fn pool(&self) -> Result<Arc<Pool>>;
+    /// Whether a capture that is under way was begun here, and not by the user.
+    fn has_own_capture(&self) -> bool;
     fn begin_capture(&self) -> Result<()>;
     fn end_capture(&self) -> Result<Box<dyn Recording>>;
 }
@@ -53,7 +59,6 @@ pub trait Device: Send + Sync {
     unsafe fn pin(&self, start: *mut u8, bytes: usize) -> Result<*mut u8>;
     unsafe fn unpin(&self, start: *mut u8);
     unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()>;
-    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()>;
     /// Queues the setting of so many words.
     unsafe fn fill(
@@ -64,6 +69,10 @@ pub trait Device: Send + Sync {
         words: usize,
     ) -> Result<()>;
     fn is_capturing(&self, queue: &dyn Queue) -> Result<bool>;
+    /// Drops `kept` once the graph that the queue is being captured into is gone, with all its instances.
+    fn keep_with_capture(&self, _queue: &dyn Queue, _kept: Box<dyn Send>) -> Result<()> {
+        Err(Error::invalid("only a GPU has graphs of the user's own"))
+    }
     /// Runs `work`, which queues something. The memory that `ending` names must outlive that.
     unsafe fn track(
         &self,
@@ -72,7 +81,6 @@ pub trait Device: Send + Sync {
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>>;
     /// Gives each thread so much more stack than the user has asked for.
-    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     fn leave_stack_room(&self, _percent: u32) -> Result<()> {
         Ok(())
     }
@@ -117,6 +125,14 @@ pub trait Function: Send + Sync {
     fn prepare(&self) -> Result<()> {
         Ok(())
     }
+    /// As `prepare`, though that may wait for running kernels: every block of a launch must be resident.
+    fn prepare_for_full_grid(&self) -> Result<()> {
+        Ok(())
+    }
+    /// Sets a `CUfunction_attribute`.
+    fn set_attribute(&self, _attribute: u32, _value: i32) -> Result<()> {
+        Ok(())
+    }
     /// The code to run for such a launch, and how many of its blocks the device holds at once.
     fn copy_for(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&dyn Compiled, u32)>;
 }
@@ -141,6 +157,7 @@ pub trait Compiled {
         &self,
         queue: &dyn Queue,
         shape: &Shape,
+        attributes: &[Attribute],
         args: &Packed,
         hidden: Launch,
     ) -> Result<()>;

@@ -198,6 +198,10 @@ pub struct Claim {
 }
 
 impl Claim {
+    pub fn resumes(&self) -> bool {
+        self.resumes
+    }
+
     pub fn fill_in(&self, hidden: &mut Launch) {
         hidden.ledger = self.ledger.memory.on_device;
         hidden.resumes = self.resumes.into();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Result;
+use crate::{Options, Result};
 
 /// What loading a module would make of its `#[cancellable]` kernels.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +43,15 @@ pub fn check_ptx(ptx: &str) -> Result<PtxReport> {
             .map(|(name, kernel)| (name, kernel.map_err(Into::into)))
             .collect(),
     })
+}
+
+/// The module as it would be if these of its kernels had `#[cancellable]`. They may come from any compiler,
+/// and are named as the PTX names them. Load the result as you would the module.
+pub fn mark_cancellable(
+    ptx: &str,
+    kernels: impl IntoIterator<Item = (impl AsRef<str>, Options)>,
+) -> Result<String> {
+    Ok(cancel_ptx::mark_cancellable(ptx, kernels)?)
 }
 
 /// The module with its polls, to assemble into a cubin. It is an error if any kernel is refused.

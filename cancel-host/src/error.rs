@@ -65,7 +65,8 @@ pub enum Error {
     },
     /// The kernel lacks the attribute.
     #[error(
-        "kernel `{0}` cannot be stopped: add `#[cancellable]` to it, or launch it without a job"
+        "kernel `{0}` cannot be stopped: add `#[cancellable]` to it, or pass the PTX through \
+         `mark_cancellable` with its name before you load it"
     )]
     NotCancellable(String),
     /// A cancellable kernel was looked up as a plain one.

@@ -84,9 +84,10 @@ impl<T: Pod> Job<'_, T> {
             return Ok(());
         }
         let queue = &self.queue;
-        run.has_replayed = true;
+        let route = run.require_running(queue, &slot.pool, "replays")?;
+        run.has_plain_work = true;
         if slot.record.is_used() {
-            run.submit(queue, &slot, Work::default(), || {
+            run.submit(route, queue, &slot, Work::default(), || {
                 let bell = graph.launched.bell.iter();
                 // SAFETY: the graph keeps the modules loaded whose tables these are.
                 let silence =
@@ -98,12 +99,13 @@ impl<T: Pod> Job<'_, T> {
         }
         run.launched = Launched {
             step_queue: graph.launched.step_queue.and(Some(queue.id())),
+            cooperative_queue: graph.launched.cooperative_queue.and(Some(queue.id())),
             ..graph.launched.clone()
         };
         run.attach(slot.clone());
 
         // SAFETY: the caller's promise.
-        run.submit(queue, &slot, graph.launched.work(), || unsafe {
+        run.submit(route, queue, &slot, graph.launched.work(), || unsafe {
             graph.recording.replay(&**queue)
         })
         .map_err(|error| run.explain(error))

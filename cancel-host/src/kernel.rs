@@ -9,6 +9,9 @@ use crate::backend::{Footprint, Function};
 use crate::pool::Pool;
 use crate::{Dim3, Error, Result};
 
+/// The attribute of a [`Kernel`] that limits its dynamic shared memory.
+pub const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
+
 /// What a kernel declares, and what its code shows.
 #[derive(Clone, Debug)]
 pub struct Signature {
@@ -22,6 +25,8 @@ pub struct Signature {
     pub may_report_progress: bool,
     /// A thread may stop the job itself.
     pub may_have_verdict: bool,
+    /// It counts its polls on a GPU.
+    pub is_for_sweep: bool,
 }
 
 impl Signature {
@@ -37,7 +42,7 @@ pub struct Loaded {
     pub pool: Arc<Pool>,
 }
 
-/// A `#[cancellable]` kernel, for [`launch!`](crate::launch). `F` is the function type of the
+/// A cancellable kernel, for [`launch!`](crate::launch). `F` is the function type of the
 /// library that loaded it.
 pub struct Kernel<F> {
     /// It is dropped first, so that it is never what unloads the module.
@@ -86,6 +91,11 @@ impl<F> Kernel<F> {
             .copy_for(blocks, threads, 0)?
             .0
             .footprint()
+    }
+
+    /// Sets a `CUfunction_attribute`, such as [`MAX_DYNAMIC_SHARED_BYTES`]. The CPU executor ignores it.
+    pub fn set_attribute(&self, attribute: u32, value: i32) -> Result<()> {
+        self.loaded.function.set_attribute(attribute, value)
     }
 
     /// The library's own function, for its attributes. Launching that directly passes one argument

@@ -35,9 +35,11 @@
 #![warn(missing_docs)]
 
 mod args;
+mod attribute;
 mod backend;
 mod background;
 mod blocks;
+mod call;
 mod check;
 pub mod cpu;
 mod ctrl_c;
@@ -54,7 +56,6 @@ mod gpu;
 mod graph;
 mod job;
 mod kernel;
-#[doc(hidden)]
 mod launch;
 mod outcome;
 mod pace;
@@ -63,29 +64,26 @@ mod race;
 mod report;
 mod shape;
 mod signal;
+mod sweep;
 
 pub use args::Arg;
 pub use backend::{Footprint, Stream};
 pub use blocks::Blocks;
-pub use cancel_ptx::Refusal;
-pub use check::{Accepted, PtxReport, check_ptx, finish_ptx};
+pub use call::{Call, OnStream};
+pub use cancel_ptx::{Options, Refusal, StopBetween};
+pub use check::{Accepted, PtxReport, check_ptx, finish_ptx, mark_cancellable};
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "driver")]
 pub use gpu::gpu_count;
 pub use graph::Graph;
 pub use job::{Job, JobFuture, Progress};
-pub use kernel::Kernel;
+pub use kernel::{Kernel, MAX_DYNAMIC_SHARED_BYTES};
 pub use outcome::{Cause, Outcome, Stop};
 pub use race::Race;
 pub use report::{BlockRanges, BlockReport};
 pub use shape::Dim3;
+pub use sweep::{StopAt, sweep, sweep_ptx};
 pub use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "cust")]
 pub use crate::cust::Module;
-
-/// What [`launch!`] calls. Not a stable interface.
-#[doc(hidden)]
-pub mod __rt {
-    pub use crate::launch::{Call, Target};
-}

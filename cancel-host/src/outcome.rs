@@ -37,7 +37,7 @@ pub enum Cause {
     CtrlC,
     /// Another job of the [`Race`](crate::Race) finished or failed.
     Sibling,
-    /// The CPU executor's [`StopAt`](crate::cpu::StopAt).
+    /// A test's [`StopAt`](crate::StopAt).
     Injected,
 }
 
@@ -49,7 +49,7 @@ impl fmt::Display for Cause {
             Self::Timeout => "time ran out",
             Self::CtrlC => "Ctrl-C was pressed",
             Self::Sibling => "another job ended the race",
-            Self::Injected => "the CPU executor injected a stop",
+            Self::Injected => "a test injected a stop",
         })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 use std::time::Instant;
 
+use cancel_device::control::Status;
 use event_listener::Event;
 use parking_lot::Mutex;
 
@@ -37,8 +38,8 @@ struct State {
     /// The device's count before the job, and the most that it has been seen to add.
     progress_base: u64,
     progress: u64,
-    /// A thread finished, failed or aborted, as seen when the slot was let go.
-    had_verdict: bool,
+    /// As it was when the slot was let go.
+    last_status: Status,
 }
 
 impl State {
@@ -48,10 +49,15 @@ impl State {
         }
     }
 
+    fn status(&self) -> Status {
+        self.slot
+            .as_ref()
+            .map_or(self.last_status, |slot| slot.record.status())
+    }
+
     fn has_verdict(&self) -> bool {
-        let status = self.slot.as_ref().map(|slot| slot.record.status());
-        self.had_verdict
-            || status.is_some_and(|status| status.found | status.failed | status.aborted != 0)
+        let status = self.status();
+        status.found | status.failed | status.aborted != 0
     }
 
     fn see_progress(&mut self, count: u64) -> u64 {
@@ -147,13 +153,18 @@ impl Signal {
     /// After this, no cancel can reach the slot's next job.
     pub fn release(&self) {
         let mut state = self.state.lock();
-        state.had_verdict = state.has_verdict();
+        state.last_status = state.status();
         (state.slot, state.ring) = (None, None);
     }
 
     /// Whether a thread has finished, failed or aborted.
     pub fn has_verdict(&self) -> bool {
         self.state.lock().has_verdict()
+    }
+
+    /// In a sweep, how many polls the chosen thread has come to.
+    pub fn stopper_polls(&self) -> u32 {
+        self.state.lock().status().polls
     }
 
     pub fn progress(&self) -> u64 {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Place;
+
 /// Why a whole module cannot be finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -22,6 +24,17 @@ pub enum Error {
     /// The module was finished by another version, or changed since.
     #[error("this PTX was finished by another version of cancel-ptx, or changed since: rebuild it")]
     Stale,
+    /// A kernel that was named is not among the module's plain ones.
+    #[error("the PTX has no plain kernel `{name}`; those that it has are: {}", known.join(", "))]
+    NoSuchKernel {
+        /// The name that was asked for.
+        name: String,
+        /// The names that would have worked.
+        known: Vec<String>,
+    },
+    /// The module is finished, and what was asked needs it as the compiler wrote it.
+    #[error("this PTX is finished already: pass it as the compiler wrote it")]
+    AlreadyFinished,
     /// The module is larger than [`LARGEST_MODULE`](crate::LARGEST_MODULE).
     #[error("the PTX has {0} bytes, which is over the limit of 1 GiB: split the module")]
     TooLarge(usize),
@@ -43,10 +56,8 @@ pub struct Refusal {
 pub struct Problem {
     /// What is wrong.
     pub cause: Cause,
-    /// The function that it is in, demangled.
-    pub function: String,
-    /// The source file and line, if the PTX has them.
-    pub source: Option<(String, u32)>,
+    /// Where.
+    pub place: Place,
 }
 
 /// What is wrong at a place. Each prints with its fix.
@@ -146,10 +157,6 @@ impl fmt::Display for Refusal {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "in `{}`", self.function)?;
-        if let Some((file, line)) = &self.source {
-            write!(f, " at {file}:{line}")?;
-        }
-        write!(f, ": {}", self.cause)
+        write!(f, "{}: {}", self.place, self.cause)
     }
 }

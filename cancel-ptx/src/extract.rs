@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::ir::{Effect, Instruction};
+use crate::output::edited;
 use crate::parse::Module;
 use crate::program::Program;
 use crate::resources::named_variables;
@@ -49,9 +50,14 @@ pub fn extract(module: &Module, program: &Program) -> Extract {
         .into_iter()
         .partition(|it| it.variable.is_in(".global"));
     let variables = Vec::from_iter(global.iter().map(|it| it.variable.name.to_string()));
+    let in_preamble = module
+        .debug_info
+        .iter()
+        .filter(|span| span.end < module.preamble_end);
+    let debug_target = in_preamble.map(|span| (span.clone(), String::new()));
     let mut ptx = format!(
         "{}\n.visible .const .align 8 .b64 {ADDRESSES}[{}];\n",
-        &text[..module.preamble_end],
+        edited(&text[..module.preamble_end], debug_target.collect()),
         variables.len().max(1)
     );
 
@@ -65,6 +71,7 @@ pub fn extract(module: &Module, program: &Program) -> Extract {
         .map(|(_, span)| span);
     let spans = prototypes
         .chain(shared.iter().map(|it| &it.span))
+        .chain(&module.inlined_names)
         .map(|span| (span.start, span.end));
     let mut items =
         BTreeSet::from_iter(spans.map(|(start, end)| (start, text[start..end].to_string())));

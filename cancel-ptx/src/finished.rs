@@ -7,16 +7,17 @@ use cancel_device::signature::TypeTag;
 
 use crate::analyse::calls::Calls;
 use crate::analyse::flow::Flow;
-use crate::ir::{Header, Mark, PREFIX};
+use crate::ir::{Header, Mark};
+use crate::location::RawPlace;
 use crate::parse::{Definition, Module};
-use crate::passes::Room;
+use crate::passes::{Purpose, Room};
 use crate::program::{Finding, KERNEL, Program};
 use crate::signature::{self, Signature};
 use crate::slow_path::{LAUNCH, Routine};
 use crate::verify::polls::Polls;
 use crate::{
-    Cause, Error, Extract, LARGEST_MODULE, Problem, Refusal, extract, hash, output, passes,
-    resources, verify,
+    Cause, Error, Extract, Problem, Refusal, Report, extract, hash, output, passes, resources,
+    verify,
 };
 
 /// The most bytes of parameters that a kernel may have, before PTX 8.1 and from then on.
@@ -51,6 +52,11 @@ pub struct Kernel {
     pub added_shared_bytes: u32,
     /// How much more stack its recursion may need, in percent.
     pub added_stack_percent: u32,
+    /// What was done to it, unless the module was finished already.
+    pub report: Option<Report>,
+    /// It was finished by [`finish_for_sweep`].
+    #[doc(hidden)]
+    pub is_for_sweep: bool,
     #[doc(hidden)]
     pub options: u32,
     #[doc(hidden)]
@@ -66,9 +72,16 @@ pub struct Kernel {
 /// It is an error only if the module as a whole is at fault. A kernel that is refused does not
 /// affect the others.
 pub fn finish(ptx: &str) -> Result<Finished, Error> {
-    if ptx.len() > LARGEST_MODULE {
-        return Err(Error::TooLarge(ptx.len()));
-    }
+    finish_for(ptx, Purpose::Running)
+}
+
+/// As [`finish`], for tests that stop a job at a chosen poll. Wherever a thread could be cut, it polls each
+/// time, which is very slow.
+pub fn finish_for_sweep(ptx: &str) -> Result<Finished, Error> {
+    finish_for(ptx, Purpose::Sweep)
+}
+
+fn finish_for(ptx: &str, purpose: Purpose) -> Result<Finished, Error> {
     let module = Module::parse(ptx)?;
     if let Some(symbol) = module
         .reserved_names
@@ -82,6 +95,9 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
         if before.is_none_or(|end| hash::symbol(&module.text[..end]) != *symbol) {
             return Err(Error::Stale);
         }
+        if purpose == Purpose::Sweep {
+            return Err(Error::AlreadyFinished);
+        }
         return read(module.text.into(), symbol.to_string(), BTreeMap::new());
     }
     if let Some(name) = module.reserved_names.iter().min() {
@@ -91,14 +107,16 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
     let (mut rewritten, mut refusals, mut version) = (Vec::new(), BTreeMap::new(), (0, 0));
     let (has_room_for_bells, mut can_extract) =
         (resources::has_room_for_bells(&module), BTreeSet::new());
+    let mut reports = Vec::new();
     for (number, (name, definition)) in annotated(&module).enumerate() {
         let attempt = read_program(&module, definition).and_then(|(program, signature)| {
             can_extract.extend(extract::can_extract(&module, &program).then_some(name));
             let room = resources::room(&module, &program, has_room_for_bells);
-            rewrite(program, &signature, room, number)
+            rewrite(program, &signature, room, purpose, number)
         });
         match attempt {
-            Ok((kernel, needed)) => {
+            Ok((kernel, report, needed)) => {
+                reports.push((name, report.map(|place| place.look_up(&module))));
                 version = version.max(needed);
                 rewritten.push((definition.span.clone(), kernel));
             }
@@ -109,9 +127,9 @@ pub fn finish(ptx: &str) -> Result<Finished, Error> {
     let symbol = hash::symbol(&text);
     text.extend([hash::DECLARATION, &symbol, ";\n"]);
     let mut finished = read(text, symbol, refusals)?;
-    for name in can_extract {
+    for (name, report) in reports {
         if let Some(Ok(kernel)) = finished.kernels.get_mut(name) {
-            kernel.can_extract = true;
+            (kernel.can_extract, kernel.report) = (can_extract.contains(name), Some(report));
         }
     }
     finished.original = Some(module.text.into());
@@ -138,8 +156,9 @@ fn rewrite(
     program: Program,
     signature: &Signature,
     room: Room,
+    purpose: Purpose,
     number: usize,
-) -> Result<(passes::Rewritten, (u32, u32)), Vec<Finding>> {
+) -> Result<(passes::Rewritten, Report<RawPlace>, (u32, u32)), Vec<Finding>> {
     let params = program.kernel().header.params.iter();
     let taken = params.fold(0, |end: u64, it| {
         end.next_multiple_of(it.align)
@@ -158,10 +177,8 @@ fn rewrite(
         };
         return Err(vec![Finding::new(cause, program.kernel(), None)]);
     };
-    Ok((
-        passes::rewrite(program, signature.options, room, number)?,
-        version,
-    ))
+    let (kernel, report) = passes::rewrite(program, signature.options, room, purpose, number)?;
+    Ok((kernel, report, version))
 }
 
 /// Verifies a finished module. `refusals` has the reasons for kernels that were left unfinished.
@@ -181,12 +198,7 @@ fn read(
         (name.to_string(), kernel)
     });
     let kernels = kernels.collect();
-    let plain = module
-        .definitions
-        .iter()
-        .map(|it| &it.header)
-        .filter(|it| it.is_kernel && !it.name.ends_with(SYMBOL_SUFFIX));
-    let plain_kernels = plain.map(|header| header.name.to_string()).collect();
+    let plain_kernels = module.plain_kernels().map(String::from).collect();
     Ok(Finished {
         text,
         hash_symbol,
@@ -211,9 +223,15 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
         // It was refused when the module was finished, and trying again tells why.
         let otherwise = vec![Finding::new(Cause::OtherVersion, program.kernel(), None)];
         let room = resources::room(module, &program, true);
-        return Err(rewrite(program, &Signature { options, result }, room, 0)
-            .err()
-            .unwrap_or(otherwise));
+        return Err(rewrite(
+            program,
+            &Signature { options, result },
+            room,
+            Purpose::Running,
+            0,
+        )
+        .err()
+        .unwrap_or(otherwise));
     };
     verify::verify(&mut program, options)?;
     let calls = Calls::new(&program);
@@ -244,6 +262,8 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
         added_stack_percent: resources::added_stack_percent(&program, &calls),
         options,
         result,
+        report: None,
+        is_for_sweep: calls_any(|it| it == Routine::SweepPoll),
         can_extract: false,
         limit_at: (takes_registers && !directives.contains(".maxnreg"))
             .then(|| definition.header_end()),
@@ -253,24 +273,10 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
 fn refusal(module: &Module, kernel: &str, findings: Vec<Finding>) -> Refusal {
     let mut problems = Vec::<Problem>::new();
     let mut seen = BTreeSet::new();
-    for Finding {
-        cause,
-        function,
-        source,
-    } in findings
-    {
-        let original = function
-            .strip_prefix(PREFIX)
-            .and_then(|copy| Some(copy.split_once('_')?.1));
-        let symbol = original
-            .unwrap_or(&function)
-            .trim_end_matches(SYMBOL_SUFFIX);
+    for Finding { cause, place } in findings {
         let problem = Problem {
             cause,
-            function: format!("{:#}", rustc_demangle::demangle(symbol)),
-            source: source
-                .filter(|it| it.line != 0)
-                .and_then(|it| Some((module.files.get(&it.file)?.to_string(), it.line))),
+            place: place.look_up(module),
         };
         // Copies of a loop's body have the same problems.
         if seen.insert(problem.to_string()) {
@@ -337,7 +343,9 @@ impl Finished {
             .filter(|it| it.header.is_kernel && !kept.contains(&*it.header.name));
         Some(output::edited(
             module.text,
-            dropped.map(|it| (it.span.clone(), String::new())).collect(),
+            (dropped.map(|it| &it.span).chain(&module.debug_info))
+                .map(|span| (span.clone(), String::new()))
+                .collect(),
         ))
     }
 

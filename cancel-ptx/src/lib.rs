@@ -26,17 +26,22 @@
 #![warn(missing_docs)]
 
 mod analyse;
+#[cfg(feature = "command")]
+mod assemble;
 mod error;
 mod extract;
 mod finished;
 mod hash;
 mod ir;
+mod location;
+mod mark;
 mod output;
 mod parse;
 mod passes;
 mod place;
 mod program;
 mod repair;
+mod report;
 mod resources;
 mod signature;
 mod slow_path;
@@ -45,9 +50,14 @@ mod tests;
 mod tidy;
 mod verify;
 
+#[cfg(feature = "command")]
+pub use assemble::{Usage, measure};
 pub use error::{Cause, Error, Problem, Refusal};
 pub use extract::{ADDRESSES, Extract};
-pub use finished::{Finished, Kernel, finish};
+pub use finished::{Finished, Kernel, finish, finish_for_sweep};
+pub use location::Place;
+pub use mark::{Options, StopBetween, mark_cancellable, plain_kernels};
+pub use report::{Cycle, Exemption, Repair, Report, Treatment};
 pub use slow_path::BELLS;
 
 /// The most bytes that a module may have.

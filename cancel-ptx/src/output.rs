@@ -39,6 +39,14 @@ pub fn assemble(
             .iter()
             .map(|(span, _)| (span.clone(), String::new())),
     );
+    if !kernels.is_empty() {
+        edits.extend(
+            module
+                .debug_info
+                .iter()
+                .map(|span| (span.clone(), String::new())),
+        );
+    }
     let (major, minor) = module.version.value.max(version).max(OLDEST_VERSION);
     edits.push((module.version.span.clone(), format!("{major}.{minor}")));
     if module.target.value < OLDEST_TARGET {

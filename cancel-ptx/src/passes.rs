@@ -12,13 +12,16 @@ use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
 use crate::analyse::weight::weight;
 use crate::ir::{
-    BlockId, Builder, Circumstances, Effect, Function, Instruction, Mark, Operand, PREFIX, Text,
-    Variable,
+    BlockId, Builder, Circumstances, Effect, End, Function, Instruction, Mark, Operand, PREFIX,
+    Text, Variable,
 };
+use crate::location::RawPlace;
+use crate::place::cycles::other_cycles;
 use crate::place::loops::{Callees, SHORT_RUN};
 use crate::program::{Finding, KERNEL, Program, accept};
+use crate::report::Entry;
 use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
-use crate::{Cause, place, repair};
+use crate::{Cause, Exemption, Report, Treatment, place, repair};
 
 /// A function that may run this many short runs' weight without reading its bell gets a gate at its
 /// entry. Calls alone can multiply a function's weight beyond any bound.
@@ -29,6 +32,13 @@ const HEAVY_RUNS: u64 = 8;
 pub struct Room {
     pub shared_bytes: u64,
     pub for_constant_bells: bool,
+}
+
+/// What a kernel is finished for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Running,
+    Sweep,
 }
 
 /// A kernel with its polls and repairs.
@@ -46,9 +56,17 @@ pub fn rewrite(
     mut program: Program,
     options: u32,
     room: Room,
+    purpose: Purpose,
     number: usize,
-) -> Result<Rewritten, Vec<Finding>> {
+) -> Result<(Rewritten, Report<RawPlace>), Vec<Finding>> {
     let program = &mut program;
+    let mut report = Report::new(count_instructions(&program.functions));
+    let has_regions = Calls::new(program).any(program, |it| it.no_poll_change().is_some())[KERNEL];
+    let exemption = match (options & option::RUNS_WHOLE != 0, has_regions) {
+        (true, _) => Exemption::StopOption,
+        (false, true) => Exemption::NoPoll,
+        (false, false) => Exemption::SpinLock,
+    };
     let hidden = Variable::param(LAUNCH.into(), size_of::<Launch>() as u64, 8);
     program.functions[KERNEL].header.params.push(hidden);
 
@@ -71,6 +89,7 @@ pub fn rewrite(
             [KERNEL],
         has_global_bells: !room.for_constant_bells,
         is_recursive: false,
+        is_for_sweep: purpose == Purpose::Sweep,
     };
     for at in calls.reached() {
         let function = &mut program.functions[at];
@@ -81,10 +100,19 @@ pub fn rewrite(
         let calls_meet = per_block(function.len(), &calls.sites[at], &meets);
         findings.extend(place::marks::expand(function, &calls_meet));
         place::cycles::gate_after_regions(function);
+        report.cycles.extend(other_cycles(function));
         place::cycles::gate_irreducible(function);
+        place::grid_barrier::use_own_workspace(function);
         place::normalise::add_preheaders_and_latches(function);
     }
-    gate_loops_and_calls(program, &mut is_copied);
+    report
+        .cycles
+        .extend(gate_loops_and_calls(program, &mut is_copied));
+    for (.., treatment) in &mut report.cycles {
+        if *treatment == Treatment::Exempt(Exemption::NoPoll) {
+            *treatment = Treatment::Exempt(exemption);
+        }
+    }
 
     let calls = Calls::new(program);
     let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
@@ -101,7 +129,7 @@ pub fn rewrite(
         options,
     ));
     accept(findings)?;
-    repair::repair(program);
+    report.repairs = repair::repair(program);
 
     let words = format!("{BLOCK_WORDS}{number}");
     if polls_by_block {
@@ -132,11 +160,34 @@ pub fn rewrite(
         .flat_map(Function::instructions)
         .filter_map(|it| Some((it.routine()?, it.as_call()?.target.as_name()?.into())))
         .collect();
-    Ok(Rewritten {
+    let unchanged = calls
+        .reached()
+        .filter(|&at| !is_copied[at])
+        .map(|at| &program.functions[at]);
+    report.instructions[1] = count_instructions(functions.iter().chain(unchanged));
+    let kernel = Rewritten {
         functions,
         routines,
         block_words: (bytes > 0).then_some((words, bytes)),
-    })
+    };
+    Ok((kernel, report))
+}
+
+fn count_instructions<'a>(functions: impl IntoIterator<Item = &'a Function>) -> usize {
+    let of_block = |function: &Function, block: BlockId| {
+        let code = function[block]
+            .code
+            .iter()
+            .filter(|it| it.as_mark().is_none() && !it.is_pragma());
+        code.count() + usize::from(!matches!(function[block].end, End::Jump(_)))
+    };
+    let of_function = |function: &Function| {
+        function
+            .ids()
+            .map(|it| of_block(function, it))
+            .sum::<usize>()
+    };
+    functions.into_iter().map(of_function).sum()
 }
 
 /// For each function, whether a later pass may change it or one that it calls.
@@ -152,7 +203,9 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
     calls.greatest(|at| {
         let function = &program.functions[at];
         let is_special = |it: &Instruction| {
-            !matches!(it.effect(), Effect::Ordinary | Effect::Call) || it.no_poll_change().is_some()
+            !matches!(it.effect(), Effect::Ordinary | Effect::Call)
+                || it.no_poll_change().is_some()
+                || place::grid_barrier::reads_workspace(it)
         };
         at == KERNEL
             || calls.is_recursive[at]
@@ -162,17 +215,19 @@ fn needs_job(program: &Program, calls: &Calls) -> Vec<bool> {
     })
 }
 
-pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) {
-    let added = place::recursion::gate(program, &Calls::new(program));
-    is_copied.resize(is_copied.len() + added, true);
+pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) -> Vec<Entry> {
+    let mut entries = Vec::new();
     let calls = Calls::new(program);
     // A cut in these is costly or refused, and the user's own polls say where cuts are to be.
     let is_delicate = |it: &Instruction| match it.effect() {
         Effect::NeedsWhole(_) | Effect::MbarrierWait => true,
         Effect::Barrier(barrier) => barrier.count.is_some(),
-        _ => it.routine() == Some(Routine::Poll),
+        _ => it.routine().is_some_and(Routine::is_whole_poll),
     };
     let cuts_stretches = !calls.any(program, is_delicate)[KERNEL];
+    let added = place::recursion::gate(program, &calls);
+    is_copied.resize(is_copied.len() + added, true);
+    let calls = Calls::new(program);
     let summaries = Summaries::new(program, &calls);
     let mut weights = vec![0; program.functions.len()];
     for at in calls.reached() {
@@ -188,7 +243,8 @@ pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) {
                 &[]
             },
         };
-        let mut weight = place::loops::gate(function, &callees);
+        let (mut weight, loops) = place::loops::gate(function, &callees);
+        entries.extend(loops);
         place::cycles::gate_unproved(function);
         if is_copied[at] {
             place::normalise::separate_traps(function);
@@ -205,6 +261,7 @@ pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) {
         }
         weights[at] = weight;
     }
+    entries
 }
 
 /// Whether one thread must decide at the entry for its whole block.

@@ -7,6 +7,7 @@ use crate::analyse::loops::Loops;
 use crate::ir::{
     Effect, Function, Instruction, MARK_PREFIX, Mark, Operand, Source, Text, Variable,
 };
+use crate::location::RawPlace;
 use crate::parse::Module;
 use crate::{Cause, DEEPEST_NEST, tidy};
 
@@ -35,17 +36,14 @@ type Prototype = [Vec<u64>; 2];
 /// A [`Problem`](crate::Problem), before its place is looked up.
 pub struct Finding {
     pub cause: Cause,
-    pub function: Text,
-    pub source: Option<Source>,
+    pub place: RawPlace,
 }
 
 impl Finding {
     pub fn new(cause: Cause, function: &Function, source: Option<Source>) -> Self {
-        let function = function.header.name.clone();
         Self {
             cause,
-            function,
-            source,
+            place: RawPlace::new(function, source),
         }
     }
 }
@@ -99,11 +97,13 @@ impl Program {
                 .find(&name)
                 .expect("only functions with code get a number");
             let mut function = module.function(definition).map_err(|error| {
-                let (cause, source) = (Cause::Unreadable(error), None);
-                vec![Finding {
-                    cause,
+                let place = RawPlace {
                     function: name,
-                    source,
+                    source: None,
+                };
+                vec![Finding {
+                    cause: Cause::Unreadable(error),
+                    place,
                 }]
             })?;
             tidy::tidy(&mut function).unwrap_or_else(|finding| reader.findings.push(finding));

@@ -27,6 +27,7 @@ pub enum Routine {
     BlockStarts,
     Poll,
     PollForBlock,
+    SweepPoll,
     QuickPoll,
     QuickPollForBlock,
     FinishPoll,
@@ -38,12 +39,13 @@ pub enum Routine {
     CountedBarrier,
 }
 
-const NAMES: [(Routine, &str); 14] = [
+const NAMES: [(Routine, &str); 15] = [
     (Routine::Leave, "leave"),
     (Routine::EnterWarp, "enter_warp"),
     (Routine::BlockStarts, "block_starts"),
     (Routine::Poll, "poll"),
     (Routine::PollForBlock, "poll_for_block"),
+    (Routine::SweepPoll, "sweep_poll"),
     (Routine::QuickPoll, "quick_poll"),
     (Routine::QuickPollForBlock, "quick_poll_for_block"),
     (Routine::FinishPoll, "finish_poll"),
@@ -92,8 +94,12 @@ impl Routine {
     }
 
     pub fn polls(self) -> bool {
-        self.is_quick_poll()
-            || matches!(self, Self::Poll | Self::PollForBlock | Self::PollByAddress)
+        self.is_quick_poll() || self.is_whole_poll() || self == Self::PollByAddress
+    }
+
+    /// Whether it answers 1 if the thread must leave, and otherwise 0.
+    pub fn is_whole_poll(self) -> bool {
+        matches!(self, Self::Poll | Self::PollForBlock | Self::SweepPoll)
     }
 
     /// Whether it is the first half of a gate's poll.
@@ -123,6 +129,7 @@ impl Routine {
                 Field(offset_of!(Launch, resumes), "u32"),
                 Field::TRUSTED_UNTIL,
             ],
+            Self::SweepPoll => &[Field(offset_of!(Launch, stopper), "u32")],
             Self::EnterWarp => &[Field::TRUSTED_UNTIL],
             _ => &[],
         }

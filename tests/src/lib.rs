@@ -4,6 +4,7 @@
 //! without features, and on a GPU with the feature `gpu`, where it is ignored unless asked for.
 
 mod child;
+pub mod cuda;
 mod mailbox;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::gpu::Backend;
+use crate::gpu::{self, Backend};
 use crate::workspace::Workspace;
 
 const PACKAGE: &str = "cancel-examples";
@@ -40,7 +40,14 @@ pub fn run(
     cargo("build")?.args(binaries).run()?;
     for name in names {
         eprintln!("\n== {name}, on {place} ==");
-        let example = cargo("run")?
+        let mut run = cargo("run")?;
+        if matches!(executor, Executor::Gpu(_)) && *name == "autotune" {
+            run = run.env(
+                "LD_LIBRARY_PATH",
+                gpu::loader_path([workspace.tools.nvrtc()?.join("lib")])?,
+            );
+        }
+        let example = run
             .args(["--quiet", "--bin", name, "--"])
             .args(args)
             .quiet();

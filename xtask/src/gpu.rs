@@ -1,6 +1,8 @@
 //! Finds the GPU, and sets Cargo up to build for it.
 
-use std::ffi::{c_int, c_uint};
+use std::env;
+use std::ffi::{OsString, c_int, c_uint};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use libloading::Library;
@@ -40,6 +42,16 @@ impl Backend {
                 .env("CUDA_LIBRARY_PATH", stub.link_root)
         })
     }
+}
+
+/// A value for `LD_LIBRARY_PATH` that has these folders before the user's own.
+pub fn loader_path(folders: impl IntoIterator<Item = PathBuf>) -> Result<OsString> {
+    let inherited = env::var_os("LD_LIBRARY_PATH");
+    Ok(env::join_paths(
+        folders
+            .into_iter()
+            .chain(inherited.iter().flat_map(env::split_paths)),
+    )?)
 }
 
 /// Whether the CUDA driver loads, starts and has a device.

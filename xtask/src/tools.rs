@@ -51,6 +51,13 @@ impl Tools {
         Ok(self.install(&pins::PTXAS, |_| Ok(()))?.join("bin/ptxas"))
     }
 
+    /// A toolkit that has only NVRTC in `lib`, and headers in `include`.
+    pub fn nvrtc(&self) -> Result<PathBuf> {
+        Ok(self
+            .install(&pins::NVRTC, |_| Ok(()))?
+            .join("targets/x86_64-linux"))
+    }
+
     pub fn driver_stub(&self) -> Result<DriverStub> {
         let root = self.install(&pins::DRIVER_STUB, |root| {
             // cust's build script searches `lib64/stubs`.

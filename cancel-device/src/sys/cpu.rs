@@ -149,11 +149,9 @@ pub unsafe fn load_near_pair(words: *mut u32) -> [u32; 2] {
     unsafe { [load_near(words), load_near(words.add(1))] }
 }
 
-pub unsafe fn refresh(word: *mut u32, acts: bool) {
-    if acts {
-        // SAFETY: the caller's promise.
-        unsafe { or(word, 0) };
-    }
+pub unsafe fn refresh(word: *mut u32) {
+    // SAFETY: the caller's promise.
+    unsafe { or(word, 0) };
 }
 
 pub unsafe fn add_count(count: *mut u64, units: u64) {

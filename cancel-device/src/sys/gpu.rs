@@ -102,17 +102,18 @@ pub unsafe fn add_count(count: *mut u64, units: u64) {
     }
 }
 
-/// Drops the word from the SM's cache, if this lane `acts`. A branch on that would part the warp, at which
+/// Drops the word from the SM's cache, with an atomic that changes nothing. The lanes spread over the
+/// 32 bytes around it, which must all be valid. A branch to let one lane do it would part the warp, at which
 /// lanes that wait in the outer calls of a recursion run ahead for good.
 #[inline(always)]
-pub unsafe fn refresh(word: *mut u32, acts: bool) {
+pub unsafe fn refresh(word: *mut u32) {
     // SAFETY: the caller's promise.
     unsafe {
-        asm!(
-            "{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p red.relaxed.gpu.global.or.b32 [{}], 0; }}",
-            in(reg32) u32::from(acts), in(reg64) word as u64, options(nostack),
-        );
-    }
+        or(
+            word.map_addr(|at| at / 32 * 32 + lane() as usize % 8 * 4),
+            0,
+        )
+    };
 }
 
 /// The load is a plain one, before which the count is dropped from the SM's cache.

@@ -54,8 +54,9 @@ mod watchdog;
 
 pub use self::buffer::DeviceBuffer;
 pub use self::module::{Function, Module};
-pub use self::settings::{Settings, StopAt, sweep};
+pub use self::settings::{Settings, sweep};
 pub use self::stream::Stream;
+pub use crate::StopAt;
 
 /// What the executor found wrong with a kernel. As on a GPU, the stream runs nothing afterwards.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

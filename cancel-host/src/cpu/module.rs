@@ -8,6 +8,7 @@ use cancel_device::sys::registry::{self, Entry, inventory};
 use super::device::POOL;
 use super::stream::{Command, Handle};
 use crate::args::{Args, ByValue, Packed};
+use crate::attribute::Attribute;
 use crate::backend::{self, Compiled, Footprint, Queue, downcast};
 use crate::doorbell::Table;
 use crate::kernel::{Loaded, Signature};
@@ -68,6 +69,7 @@ impl Module {
             polls: entry.polls,
             may_report_progress: true,
             may_have_verdict: true,
+            is_for_sweep: false,
         };
         let native = Function(entry);
         let loaded = Loaded {
@@ -101,9 +103,15 @@ impl Compiled for Function {
         &self,
         queue: &dyn Queue,
         shape: &Shape,
+        attributes: &[Attribute],
         args: &Packed,
         hidden: Launch,
     ) -> Result<()> {
+        if !attributes.is_empty() {
+            return Err(Error::invalid(
+                "the CPU executor has no launch attributes: launch this on a GPU",
+            ));
+        }
         let (run, bytes) = (self.0.run, args.bytes.clone());
         // SAFETY: the caller's promise.
         let thread = Arc::new(move || unsafe { run(&mut registry::Args(&bytes)) });

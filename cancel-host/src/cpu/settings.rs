@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Stream;
+use crate::sweep::{StopAt, trying};
 
 /// About a second of steps. No launch that is small enough to sweep comes near it.
 const SWEEP_STEP_LIMIT: u64 = 10_000_000;
@@ -37,20 +38,6 @@ impl Default for Settings {
     }
 }
 
-/// One poll of one thread, at which the job is stopped as if a cancel had just arrived. All four
-/// count from zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StopAt {
-    /// Among the stream's launches since it was configured.
-    pub launch: u32,
-    /// The block's number in its grid.
-    pub block: u64,
-    /// The thread's number in its block.
-    pub thread: u32,
-    /// Among the thread's polls, of which the entry's is the first.
-    pub poll: u32,
-}
-
 /// Runs `test` once unstopped, and then once for every poll of every thread, with the job stopped
 /// at that poll. Loops poll as often as they can. Returns how many stops were tried.
 ///
@@ -60,15 +47,6 @@ pub fn sweep(
     settings: Settings,
     mut test: impl FnMut(&Stream) -> crate::Result<()>,
 ) -> crate::Result<usize> {
-    /// Says where the stop was if the test fails.
-    struct Trying(Option<Settings>);
-    impl Drop for Trying {
-        fn drop(&mut self) {
-            if let Some(settings) = self.0 {
-                eprintln!("the sweep failed with {settings:?}");
-            }
-        }
-    }
     let settings = Settings {
         strip: 1,
         stop_at: None,
@@ -88,11 +66,10 @@ pub fn sweep(
             stop_at: Some(stop),
             ..settings
         };
-        let mut trying = Trying(Some(settings));
         stream.configure(settings);
-        test(&stream)?;
-        stream.synchronize()?;
-        trying.0 = None;
+        trying(settings, || {
+            test(&stream).and_then(|()| stream.synchronize())
+        })?;
     }
     Ok(stops.len())
 }

@@ -7,10 +7,12 @@ use std::sync::{Arc, OnceLock};
 use cancel_device::control::Launch;
 use parking_lot::Mutex;
 
+use super::device::POOL;
 use super::executor::Executor;
 use super::watchdog::{self, Pulse};
 use super::{Fault, Settings, StopAt, shared};
 use crate::backend::{self, Queue, Recording, Span, downcast};
+use crate::pool::Pool;
 use crate::shape::Shape;
 use crate::{Dim3, Error, Result, background};
 
@@ -195,6 +197,14 @@ impl Handle {
 impl Queue for Handle {
     fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+
+    fn pool(&self) -> Result<Arc<Pool>> {
+        POOL.clone()
+    }
+
+    fn has_own_capture(&self) -> bool {
+        self.is_capturing()
     }
 
     fn begin_capture(&self) -> Result<()> {

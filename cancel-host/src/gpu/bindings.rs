@@ -9,6 +9,9 @@ use std::ffi::{c_char, c_void};
 
 use libloading::Library;
 
+use crate::attribute::Attribute;
+use crate::shape::Shape;
+
 /// A `CUcontext`, `CUstream` or any other of the driver's handles.
 pub type Raw = *mut c_void;
 /// A `CUdeviceptr`.
@@ -69,6 +72,7 @@ functions! {
     cuStreamSynchronize(Raw);
     cuStreamBatchMemOp_v2(Raw, u32, *mut WriteValue, u32);
     cuStreamIsCapturing(Raw, *mut u32);
+    cuStreamGetCaptureInfo_v2(Raw, *mut u32, *mut u64, *mut Raw, *mut *const Raw, *mut usize);
     cuStreamBeginCapture_v2(Raw, u32);
     cuStreamEndCapture(Raw, *mut Raw);
 
@@ -82,6 +86,9 @@ functions! {
     cuGraphDestroy(Raw);
     cuGraphExecDestroy(Raw);
 
+    cuGraphRetainUserObject(Raw, Raw, u32, u32);
+    cuUserObjectCreate(*mut Raw, *mut c_void, unsafe extern "system" fn(*mut c_void), u32, u32);
+    cuUserObjectRelease(Raw, u32);
     cuModuleLoadData(*mut Raw, *const c_void);
     cuModuleUnload(Raw);
     cuModuleGetFunction(*mut Raw, Raw, *const c_char);
@@ -90,7 +97,33 @@ functions! {
     cuFuncGetAttribute(*mut i32, u32, Raw);
     cuFuncSetAttribute(Raw, u32, i32);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, Raw, i32, usize);
-    cuLaunchKernel(Raw, u32, u32, u32, u32, u32, u32, u32, Raw, *mut *mut c_void, *mut *mut c_void);
+    cuLaunchKernelEx(*const LaunchConfig, Raw, *mut *mut c_void, *mut *mut c_void);
+}
+
+/// A `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    stream: Raw,
+    attributes: *const Attribute,
+    attribute_count: u32,
+}
+
+impl LaunchConfig {
+    pub fn new(shape: &Shape, stream: Raw, attributes: &[Attribute]) -> Self {
+        Self {
+            grid: shape.grid.0,
+            block: shape.block.0,
+            shared: shape.shared,
+            stream,
+            attributes: attributes
+                .first()
+                .map_or(std::ptr::null(), |_| attributes.as_ptr()),
+            attribute_count: attributes.len() as u32,
+        }
+    }
 }
 
 /// A `CUstreamBatchMemOpParams` that writes a word.
@@ -126,8 +159,8 @@ pub const DEVICE_CLOCK_RATE: u32 = 13;
 pub const DEVICE_MULTIPROCESSOR_COUNT: u32 = 16;
 pub const FUNC_LOCAL_SIZE_BYTES: u32 = 3;
 pub const FUNC_NUM_REGS: u32 = 4;
-pub const FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
-pub const FUNC_PREFERRED_SHARED_MEMORY_CARVEOUT: u32 = 9;
+/// All that can be set: the limit on dynamic shared memory, the carveout, and those about clusters.
+pub const FUNC_SETTABLE: [u32; 7] = [8, 9, 11, 12, 13, 14, 15];
 
 pub const EVENT_DISABLE_TIMING: u32 = 2;
 pub const EXEC_AFFINITY_SM_COUNT: u32 = 0;
@@ -135,3 +168,4 @@ pub const LIMIT_STACK_SIZE: u32 = 0;
 pub const MEMHOSTREGISTER_DEVICEMAP: u32 = 2;
 pub const STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
 pub const STREAM_NON_BLOCKING: u32 = 1;
+pub const USER_OBJECT_NO_DESTRUCTOR_SYNC: u32 = 1;

@@ -11,6 +11,7 @@ use super::context::Context;
 use super::driver::{Handle, cuda, cuda_get};
 use super::events::Events;
 use super::stack::StackLimit;
+use super::user_graph;
 use super::wire::GpuWire;
 use crate::Result;
 use crate::backend::{Chip, Device, Ending, Queue, Span};
@@ -172,6 +173,13 @@ impl Device for Gpu {
             cuda!("using the stream", cuStreamIsCapturing(stream, &mut status))
         })?;
         Ok(status != 0)
+    }
+
+    fn keep_with_capture(&self, queue: &dyn Queue, kept: Box<dyn Send>) -> Result<()> {
+        let stream = GpuStream::raw_in(queue, self.context)?;
+        // SAFETY: the job borrows the stream, and has just found it being captured.
+        self.context
+            .with(|| unsafe { user_graph::keep_with_capture(stream, kept) })
     }
 
     unsafe fn track(

@@ -7,17 +7,16 @@ use cancel_device::control::Launch;
 use cancel_ptx::{Finished, Kernel};
 use parking_lot::Mutex;
 
-use super::bindings::{
-    self, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, FUNC_PREFERRED_SHARED_MEMORY_CARVEOUT,
-};
+use super::bindings::{self, LaunchConfig};
 use super::code::{Code, Loader, Native, registers, update_attribute};
 use super::driver::{Handle, cuda, cuda_get};
 use super::{GpuStream, registers::load_limited};
 use crate::args::Packed;
+use crate::attribute::Attribute;
 use crate::backend::{Compiled, Footprint, Function, Queue};
 use crate::doorbell::Table;
 use crate::shape::Shape;
-use crate::{Error, Result};
+use crate::{Error, MAX_DYNAMIC_SHARED_BYTES, Result};
 
 /// What a kernel can be compiled again from.
 pub struct Source<M> {
@@ -51,7 +50,7 @@ impl<M: Native> GpuFunction<M> {
         let first = GpuCopy::new(code, kernel)?;
         // All the dynamic shared memory that the plain kernel could have is still the user's. Ours is
         // padded to the alignment of that, which no compiler makes more than 1 KiB.
-        update_attribute(first.raw, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, |bytes| {
+        update_attribute(first.raw, MAX_DYNAMIC_SHARED_BYTES, |bytes| {
             bytes + kernel.added_shared_bytes.next_multiple_of(1024) as i32
         })?;
         first
@@ -92,6 +91,18 @@ impl<M: Native> Function for GpuFunction<M> {
         }
     }
 
+    fn prepare_for_full_grid(&self) -> Result<()> {
+        self.load_limited()
+    }
+
+    fn set_attribute(&self, attribute: u32, value: i32) -> Result<()> {
+        let first = &self.first;
+        first
+            .code
+            .context
+            .with(|| update_attribute(first.raw, attribute, |_| value).map(drop))
+    }
+
     /// The copy with all its registers is the faster, unless the other has more blocks resident.
     fn copy_for(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&dyn Compiled, u32)> {
         let first = &self.first;
@@ -110,15 +121,12 @@ impl<M: Native> Function for GpuFunction<M> {
         };
         // The user can reach only the first to set these.
         first.code.context.with(|| {
-            [
-                FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                FUNC_PREFERRED_SHARED_MEMORY_CARVEOUT,
-            ]
-            .into_iter()
-            .try_for_each(|attribute| {
-                let value = update_attribute(first.raw, attribute, |value| value)?;
-                update_attribute(limited.raw, attribute, |_| value).map(drop)
-            })
+            bindings::FUNC_SETTABLE
+                .into_iter()
+                .try_for_each(|attribute| {
+                    let value = update_attribute(first.raw, attribute, |value| value)?;
+                    update_attribute(limited.raw, attribute, |_| value).map(drop)
+                })
         })?;
         let more = limited.resident_blocks(threads, shared)?;
         Ok(if more > resident {
@@ -201,6 +209,7 @@ impl<M: Native> Compiled for GpuCopy<M> {
         &self,
         queue: &dyn Queue,
         shape: &Shape,
+        attributes: &[Attribute],
         args: &Packed,
         mut hidden: Launch,
     ) -> Result<()> {
@@ -212,24 +221,16 @@ impl<M: Native> Compiled for GpuCopy<M> {
             start
         });
         let mut params: Vec<_> = starts.chain([(&raw mut hidden).cast()]).collect();
-        let ([gx, gy, gz], [bx, by, bz]) = (shape.grid.0, shape.block.0);
+        let config = LaunchConfig::new(shape, stream, attributes);
         // SAFETY: the caller's promise. The driver copies each parameter's bytes before it returns.
         let launched = self.code.context.with(|| unsafe {
-            let (function, params, extra) = (self.raw.0, params.as_mut_ptr(), std::ptr::null_mut());
             cuda!(
                 "launching",
-                cuLaunchKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shape.shared,
-                    stream,
-                    params,
-                    extra
+                cuLaunchKernelEx(
+                    &config,
+                    self.raw.0,
+                    params.as_mut_ptr(),
+                    std::ptr::null_mut()
                 )
             )
         });

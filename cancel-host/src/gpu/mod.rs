@@ -13,6 +13,7 @@ mod module;
 mod registers;
 mod stack;
 mod stream;
+mod user_graph;
 mod wire;
 
 pub use self::code::Native;

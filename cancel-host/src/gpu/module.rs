@@ -126,6 +126,7 @@ fn signature(name: &str, kernel: &cancel_ptx::Kernel) -> Signature {
         polls: kernel.polls,
         may_report_progress: kernel.reports_progress,
         may_have_verdict: kernel.has_verdict,
+        is_for_sweep: kernel.is_for_sweep,
     }
 }
 

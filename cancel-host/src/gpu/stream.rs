@@ -1,16 +1,24 @@
 //! A CUDA stream, and the graphs that are captured from it.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::bindings::{self, Raw};
 use super::context::Context;
+use super::device::pool_of;
 use super::driver::{Handle, cuda, cuda_get, gpu_count};
 use crate::backend::{Queue, Recording, downcast};
+use crate::pool::Pool;
 use crate::{Error, Result};
 
 /// `CU_STREAM_PER_THREAD`. Handles up to this one mean a default stream of the current context.
 const PER_THREAD: usize = 2;
+
+/// The ids of the streams that a [`Graph`](crate::Graph) is being captured from.
+static OWN_CAPTURES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 pub struct GpuStream {
     raw: Handle,
@@ -81,6 +89,18 @@ impl Queue for GpuStream {
         self.raw().addr() == PER_THREAD
     }
 
+    fn pool(&self) -> Result<Arc<Pool>> {
+        // SAFETY: the library has just named it as its stream's context.
+        pool_of(
+            self.default_of
+                .map_or_else(|| self.context(), |raw| unsafe { Context::new(raw.0) })?,
+        )
+    }
+
+    fn has_own_capture(&self) -> bool {
+        OWN_CAPTURES.lock().contains(&self.id())
+    }
+
     fn begin_capture(&self) -> Result<()> {
         // The stricter modes would fail the calls with which a pool grows.
         let mode = bindings::STREAM_CAPTURE_MODE_RELAXED;
@@ -90,10 +110,13 @@ impl Queue for GpuStream {
                 "starting a capture, which a default stream cannot",
                 cuStreamBeginCapture_v2(self.raw(), mode)
             )
-        })
+        })?;
+        OWN_CAPTURES.lock().insert(self.id());
+        Ok(())
     }
 
     fn end_capture(&self) -> Result<Box<dyn Recording>> {
+        OWN_CAPTURES.lock().remove(&self.id());
         let context = self.context()?;
         let mut graph = std::ptr::null_mut();
         // SAFETY: the caller borrows the stream; the graph is ours, and its instance does not need it.

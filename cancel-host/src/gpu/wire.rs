@@ -3,11 +3,12 @@
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::bindings::{self, WriteValue};
+use super::bindings::{self, LaunchConfig, WriteValue};
 use super::context::Context;
 use super::driver::{Handle, cuda, cuda_get};
 use crate::Result;
 use crate::doorbell::{Receipt, Wire, Write};
+use crate::shape::Shape;
 
 /// An empty kernel may have to wait for room, and then holds up its stream. So there are several.
 const STREAMS: usize = 4;
@@ -103,23 +104,17 @@ impl GpuWire {
         let (raw, sent) = &mut self.streams[stream];
         let (mut word, mut number) = (self.mapped + 4 * stream as u64, sent.wrapping_add(1));
         let mut params = [(&raw mut word).cast(), (&raw mut number).cast()];
+        let one_thread = Shape {
+            grid: 1.into(),
+            block: 1.into(),
+            shared: 0,
+        };
+        let config = LaunchConfig::new(&one_thread, raw.0, &[]);
         // SAFETY: the handles are ours, and the kernel writes only to its stream's word.
         unsafe {
             cuda!(
                 "ringing",
-                cuLaunchKernel(
-                    self.kernel.0,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    0,
-                    raw.0,
-                    params.as_mut_ptr(),
-                    null_mut()
-                )
+                cuLaunchKernelEx(&config, self.kernel.0, params.as_mut_ptr(), null_mut())
             )?;
             // Windows holds launches back until somebody asks about them.
             if cfg!(windows) {

@@ -1,7 +1,9 @@
 //! The public face of a job.
 
+mod enqueue;
 mod lane;
 mod pending;
+mod route;
 mod run;
 mod settle;
 mod submit;
@@ -22,7 +24,7 @@ pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
 use crate::backend::Queue;
 use crate::signal::{Signal, Watch};
-use crate::{CancellationToken, Cause, Error, Race, Result, Stream};
+use crate::{CancellationToken, Cause, Error, Race, Result, StopAt, Stream};
 
 /// Any number of launches that stop together, and whose `finish!` yields a `T`.
 ///
@@ -35,7 +37,7 @@ use crate::{CancellationToken, Cause, Error, Race, Result, Stream};
 #[must_use = "dropping a job cancels it"]
 pub struct Job<'s, T: Pod = ()> {
     pub(crate) queue: Arc<dyn Queue>,
-    signal: Arc<Signal>,
+    pub(crate) signal: Arc<Signal>,
     /// `None` once it is detached.
     run: Mutex<Option<Run>>,
     watches: Mutex<Vec<Watch>>,
@@ -114,6 +116,13 @@ impl<'s, T: Pod> Job<'s, T> {
     /// first launch.
     pub fn doorbell(self, rings: bool) -> Self {
         self.run().uses_doorbell = rings;
+        self
+    }
+
+    /// For tests on a GPU: stops the job when one thread comes to one of its polls, as if a cancel had just
+    /// arrived. The module must be loaded from [`sweep_ptx`](crate::sweep_ptx). Set it before the first launch.
+    pub fn stop_at(self, poll: StopAt) -> Self {
+        self.run().stop_at = Some(poll);
         self
     }
 

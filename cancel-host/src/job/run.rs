@@ -6,13 +6,12 @@ use cancel_device::control::Status;
 use cancel_device::signature::TypeTag;
 
 use super::lane::{Lane, Work};
-use crate::backend::Queue;
 use crate::blocks::Claim;
 use crate::doorbell::{Bell, Ring};
 use crate::kernel::{Loaded, Signature};
 use crate::pool::{Hold, Pool, Slot};
 use crate::signal::Signal;
-use crate::{Error, Result};
+use crate::{Error, Result, StopAt};
 
 pub struct Run {
     pub signal: Arc<Signal>,
@@ -32,8 +31,10 @@ pub struct Run {
     pub launched: Launched,
     /// The launches go into a graph, and do not run.
     pub capturing: bool,
-    /// It has replayed a graph, whose plain kernels and copies run whatever becomes of the job.
-    pub has_replayed: bool,
+    /// It has queued a graph or other work that runs whatever becomes of the job.
+    pub has_plain_work: bool,
+    /// The poll at which a test wants it stopped, and how many launches are still to come before that one.
+    pub stop_at: Option<StopAt>,
     /// It will not be dropped on an executor's thread, as far as is known.
     pub(super) may_block: bool,
     /// A launch was left out because the job had stopped.
@@ -54,6 +55,8 @@ pub struct Launched {
     /// The whole steps among them, and the stream that they are on.
     pub steps: u32,
     pub step_queue: Option<usize>,
+    /// The stream of the cooperative ones, which share a workspace.
+    pub cooperative_queue: Option<usize>,
 }
 
 impl Launched {
@@ -84,7 +87,8 @@ impl Run {
             claims: Vec::new(),
             launched: Launched::default(),
             capturing: false,
-            has_replayed: false,
+            has_plain_work: false,
+            stop_at: None,
             may_block: true,
             skipped: false,
             fault: None,
@@ -133,38 +137,5 @@ impl Run {
         let stopped = !self.capturing && (self.signal.cause().is_some() || self.status().cut != 0);
         self.skipped |= stopped;
         stopped
-    }
-
-    /// Runs `submit`, which queues work on `queue` that the job must wait for.
-    pub fn submit(
-        &mut self,
-        queue: &Arc<dyn Queue>,
-        slot: &Slot,
-        work: Work,
-        mut submit: impl FnMut() -> Result<()>,
-    ) -> Result<()> {
-        match (self.capturing, slot.pool.device.is_capturing(&**queue)?) {
-            (true, true) => return submit(),
-            (false, false) => {}
-            (true, false) => {
-                return Err(Error::invalid(
-                    "this stream is not part of the capture: make it wait for an event of the capturing stream",
-                ));
-            }
-            (false, true) => {
-                return Err(Error::invalid(
-                    "this stream is being captured: launch through the job that `Graph::capture` hands out",
-                ));
-            }
-        }
-        self.hold
-            .get_or_insert_with(|| slot.pool.chores.hold_for_launch());
-        let known = self.lanes.iter().position(|lane| lane.is_on(&**queue));
-        let lane = known.unwrap_or_else(|| {
-            self.lanes.reserve_exact(1);
-            self.lanes.push(Lane::new(queue));
-            self.lanes.len() - 1
-        });
-        self.lanes[lane].extend(slot, work, submit)
     }
 }

@@ -44,7 +44,7 @@ impl Run {
         Pending {
             lanes: Vec::new(),
             signal: self.signal.clone(),
-            may_be_void: !self.has_replayed,
+            may_be_void: !self.has_plain_work,
         }
     }
 

@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use cancel_device::control::Launch;
 use cancel_device::signature::{TypeTag, option};
 
+use super::route::Route;
 use super::settle::Waiter;
 use super::{Run, Work};
 use crate::args::Packed;
+use crate::attribute::Attribute;
 use crate::backend::Queue;
+use crate::blocks::Claim;
 use crate::kernel::Loaded;
 use crate::pool::Slot;
 use crate::shape::Shape;
@@ -23,6 +26,7 @@ pub struct Request<'a> {
     pub queue: &'a Arc<dyn Queue>,
     pub shape: Shape,
     pub args: &'a Packed,
+    pub attributes: &'a [Attribute],
     pub blocks: Option<&'a Blocks>,
     pub slice_ns: u32,
 }
@@ -55,12 +59,69 @@ impl Run {
                 "a job's whole steps follow one another: launch them all on one stream",
             ));
         }
-        if self.capturing && (request.blocks.is_some() || request.slice_ns != 0) {
+        Ok(())
+    }
+
+    fn route_of(&self, request: &Request) -> Result<Route> {
+        let (queue, kernel) = (request.queue, request.kernel);
+        if request.blocks.is_some() || request.slice_ns != 0 {
+            return self.require_running(queue, &kernel.pool, "`Blocks` or time slices");
+        }
+        match self.route(queue, &kernel.pool)? {
+            Route::UsersCapture if kernel.signature.has(option::BETWEEN_LAUNCHES) => {
+                Err(Error::invalid(
+                    "a replay of your own graph cannot count whole steps: capture those with `Graph::capture`",
+                ))
+            }
+            route => Ok(route),
+        }
+    }
+
+    fn check_cooperative(&self, request: &Request, resumes: bool) -> Result<()> {
+        if resumes || request.kernel.signature.has(option::BETWEEN_BLOCKS) {
             return Err(Error::invalid(
-                "a graph cannot hold `Blocks` or time slices: launch those through a job",
+                "all blocks of a cooperative launch must run together, so it cannot stop between blocks or be resumed",
+            ));
+        }
+        if self
+            .launched
+            .cooperative_queue
+            .is_some_and(|id| id != request.queue.id())
+        {
+            return Err(Error::invalid(
+                "a job's cooperative launches share a grid barrier: launch them all on one stream",
             ));
         }
         Ok(())
+    }
+
+    /// The value of [`Launch::stopper`] for this launch.
+    fn stopper(&mut self, request: &Request, slot: &Slot) -> Result<u32> {
+        let Some(stop) = &mut self.stop_at else {
+            return Ok(0);
+        };
+        let (signature, Shape { grid, block, .. }) = (&request.kernel.signature, request.shape);
+        if signature.polls && !signature.is_for_sweep {
+            return Err(Error::invalid(
+                "`stop_at` needs a module that was loaded from `sweep_ptx`; the CPU executor has `Settings::stop_at`",
+            ));
+        }
+        if stop.launch > 0 {
+            stop.launch -= 1;
+            return Ok(0);
+        }
+        let exists = stop.block < grid.count() && u64::from(stop.thread) < block.count();
+        let fits = grid.count().saturating_mul(block.count()) < u32::MAX.into();
+        if !(exists && fits) {
+            return Err(Error::invalid(format!(
+                "to stop at {stop:?}, the launch must have that thread, and fewer than 2^32"
+            )));
+        }
+        slot.record.stop_after(stop.poll);
+        let number = stop.block as u32 * block.count() as u32 + stop.thread;
+        // No later launch is the one.
+        stop.launch = u32::MAX;
+        Ok(number + 1)
     }
 
     /// # Safety
@@ -72,12 +133,20 @@ impl Run {
             queue,
             shape,
             args,
+            attributes,
             ..
         } = *request;
+        let route = self.route_of(request)?;
         let claim = request
             .blocks
             .map(|blocks| blocks.claim(kernel, &shape))
             .transpose()?;
+        // SAFETY: the caller's promise.
+        let is_cooperative = attributes.iter().any(|it| unsafe { it.is_cooperative() });
+        if is_cooperative {
+            self.check_cooperative(request, claim.as_ref().is_some_and(Claim::resumes))?;
+            kernel.function.prepare_for_full_grid()?;
+        }
         let looked = Instant::now();
         if self.skips() {
             return Ok(());
@@ -96,20 +165,29 @@ impl Run {
             .pool
             .clock
             .trusted_until(looked)
-            .filter(|_| !self.capturing)
+            .filter(|_| route == Route::Runs)
         {
             hidden.trusted_until = tick;
         }
+        hidden.stopper = self.stopper(request, &slot)?;
         if let Some(claim) = &claim {
             claim.fill_in(&mut hidden);
         }
-        // SAFETY: the caller's promise, and `check`.
-        let launch = || unsafe { code.launch(&**queue, &shape, args, hidden) };
+        let launch = || {
+            if is_cooperative {
+                slot.clear_grid_workspace(&**queue)?;
+            }
+            // SAFETY: the caller's promise, and `check`.
+            unsafe { code.launch(&**queue, &shape, attributes, args, hidden) }
+        };
         let work = Work {
             may_need_cancel: kernel.signature.polls,
             counts_progress: kernel.signature.may_report_progress,
         };
-        self.submit(queue, &slot, work, launch)?;
+        self.submit(route, queue, &slot, work, launch)?;
+        if is_cooperative {
+            self.launched.cooperative_queue = Some(queue.id());
+        }
         if hidden.step_ticket != 0 {
             (self.launched.steps, self.launched.step_queue) = (hidden.step_count, Some(queue.id()));
         }
@@ -185,6 +263,7 @@ impl Run {
             ..request
         };
         self.check(&request)?;
+        let route = self.route_of(&request)?;
         let own_blocks;
         if request.blocks.is_none() {
             own_blocks = Blocks::for_loaded(kernel, request.shape.grid)?;
@@ -196,7 +275,7 @@ impl Run {
         }
         let slot = self.slot_in(&kernel.pool)?;
         loop {
-            self.submit(request.queue, &slot, Work::default(), || {
+            self.submit(route, request.queue, &slot, Work::default(), || {
                 slot.clear_flags(&**request.queue)
             })?;
             // SAFETY: the caller's promise.

@@ -80,6 +80,11 @@ impl Record {
         word!(self, AtomicU32, signal).store(1, Relaxed);
     }
 
+    /// For a sweep.
+    pub fn stop_after(&self, polls: u32) {
+        word!(self, AtomicU32, stop_after).store(polls, Relaxed);
+    }
+
     pub fn status(&self) -> Status {
         Status {
             cut: word!(self, AtomicU32, status.cut).load(Relaxed),
@@ -87,6 +92,7 @@ impl Record {
             failed: word!(self, AtomicU32, status.failed).load(Relaxed),
             aborted: word!(self, AtomicU32, status.aborted).load(Relaxed),
             steps: word!(self, AtomicU32, status.steps).load(Relaxed),
+            polls: word!(self, AtomicU32, status.polls).load(Relaxed),
             progress: word!(self, AtomicU64, status.progress).load(Relaxed),
         }
     }

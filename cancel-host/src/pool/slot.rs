@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use cancel_device::control::DeviceWords;
+use cancel_device::control::{DeviceWords, GRID_WORKSPACE_WORDS};
 
 use super::shelf::Piece;
 use super::{Memory, Pool, Record};
@@ -102,20 +102,36 @@ impl Slot {
         self.words.state.progress.fetch_max(count, Relaxed);
     }
 
+    /// Notes the device's progress count as it is now.
+    pub fn read_progress(&self) -> Result<()> {
+        let mut count = [0; 8];
+        // SAFETY: it is one of the slot's words.
+        unsafe { self.pool.device.read(self.count().cast(), &mut count)? };
+        self.note_progress(u64::from_ne_bytes(count));
+        Ok(())
+    }
+
     /// The device's address of its progress count.
     pub fn count(&self) -> *mut u64 {
-        self.at(offset_of!(DeviceWords, progress))
+        self.at(offset_of!(DeviceWords, counters.progress))
     }
 
     /// Queues the clearing of the device's flags, for launches that keep the epoch.
     pub fn clear_flags(&self, queue: &dyn Queue) -> Result<()> {
-        let flags = offset_of!(DeviceWords, stopped)..offset_of!(DeviceWords, progress);
+        let flags = offset_of!(DeviceWords, stopped)..offset_of!(DeviceWords, counters);
         // SAFETY: they lie within the slot's words.
         unsafe {
             self.pool
                 .device
                 .fill(queue, self.at(flags.start), 0, flags.len() / 4)
         }
+    }
+
+    /// Queues the clearing of what a cooperative launch's grid barrier counts in.
+    pub fn clear_grid_workspace(&self, queue: &dyn Queue) -> Result<()> {
+        let start = self.at(offset_of!(DeviceWords, counters.grid_workspace));
+        // SAFETY: it lies within the slot's words.
+        unsafe { self.pool.device.fill(queue, start, 0, GRID_WORKSPACE_WORDS) }
     }
 
     /// Makes it as new for a graph's next replay, which a late ring for the last must not stop.

@@ -68,6 +68,11 @@ routines! {
         link.job().poll_for_block(is_due != 0, yields != 0).into()
     }
 
+    /// The same in a module that was finished for a sweep.
+    fn __cancel_sweep_poll(link [stopper: stopper], is_due, yields) -> u32 {
+        (link.is_chosen_poll() || link.job().poll(is_due != 0, yields != 0)).into()
+    }
+
     /// The first half of a gate's poll, which gives an [`Answer`]. The halves call no other function,
     /// since every register of a call within a call would be lost to the kernel.
     fn __cancel_quick_poll(link [], is_due, yields) -> u32 {

@@ -188,6 +188,8 @@ pub struct Circumstances {
     pub has_global_bells: bool,
     /// This function can call itself, so whatever it keeps over a call makes its stack frame larger.
     pub is_recursive: bool,
+    /// Every place where a thread could be cut is to poll each time, for a sweep.
+    pub is_for_sweep: bool,
 }
 
 #[derive(Clone, Debug)]

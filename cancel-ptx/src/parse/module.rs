@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use cancel_device::control::SYMBOL_SUFFIX;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::{Token, Tokens};
 use super::{body, header};
-use crate::Error;
 use crate::ir::{Function, Header, MARK_PREFIX, PREFIX, Text, Variable, room_for};
+use crate::{Error, LARGEST_MODULE};
 
 pub struct Module<'a> {
     pub text: &'a str,
@@ -24,6 +25,10 @@ pub struct Module<'a> {
     pub preamble_end: usize,
     /// The sizes in `.extern .shared` arrays, such as the `16` of `[16]`.
     pub dynamic_shared_sizes: Vec<Range<usize>>,
+    /// The information for a debugger, other than source lines. It names labels and registers.
+    pub debug_info: Vec<Range<usize>>,
+    /// The sections with the names of inlined functions, to which `.loc` refers.
+    pub inlined_names: Vec<Range<usize>>,
     /// The source files' names, by the number that `.loc` gives.
     pub files: FxHashMap<u32, &'a str>,
     /// The names that start with [`PREFIX`] and are no marks.
@@ -65,6 +70,9 @@ impl Definition {
 
 impl<'a> Module<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
+        if text.len() > LARGEST_MODULE {
+            return Err(Error::TooLarge(text.len()));
+        }
         // Editors add the first, and NVRTC ends its output with the second.
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
         let mut module = Self {
@@ -76,6 +84,8 @@ impl<'a> Module<'a> {
             prototypes: Vec::new(),
             preamble_end: 0,
             dynamic_shared_sizes: Vec::new(),
+            debug_info: Vec::new(),
+            inlined_names: Vec::new(),
             files: FxHashMap::default(),
             reserved_names: FxHashSet::default(),
             by_name: FxHashMap::default(),
@@ -124,6 +134,18 @@ impl<'a> Module<'a> {
         found
     }
 
+    /// The names of the kernels that are not cancellable.
+    pub fn plain_kernels(&self) -> impl Iterator<Item = &str> {
+        let kernels = self.definitions.iter().filter(|it| it.header.is_kernel);
+        kernels
+            .map(|it| &*it.header.name)
+            .filter(|it| !it.ends_with(SYMBOL_SUFFIX))
+    }
+
+    pub fn is_in_debug_info(&self, at: usize) -> bool {
+        self.debug_info.iter().any(|span| span.contains(&at))
+    }
+
     /// The bytes of constant memory that it takes at most.
     pub fn constant_bytes(&self) -> u64 {
         let all = self.variables.values().map(|it| &it.variable);
@@ -159,8 +181,12 @@ impl<'a> Module<'a> {
                 .trim_end_matches(char::is_alphabetic);
             number.parse().ok()
         })?;
-        while tokens.eat(",") {
-            tokens.name()?;
+        while tokens.peek().text == "," {
+            let start = tokens.take().start;
+            if tokens.name()? == "debug" {
+                self.debug_info
+                    .push(start..start + tokens.since(start).len());
+            }
         }
         self.preamble_end = read(tokens, ".address_size", |text| (text == "64").then_some(()))?
             .span
@@ -192,7 +218,14 @@ impl<'a> Module<'a> {
             }
             ".section" => {
                 tokens.skip_past("{")?;
+                let holds_names = tokens.since(start).contains(".debug_str");
                 tokens.skip_past("}")?;
+                let sections = if holds_names {
+                    &mut self.inlined_names
+                } else {
+                    &mut self.debug_info
+                };
+                sections.push(start..start + tokens.since(start).len());
             }
             ".alias" => {
                 tokens.take();

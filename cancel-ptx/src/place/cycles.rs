@@ -5,6 +5,8 @@ use crate::analyse::flow::Flow;
 use crate::analyse::loops::Loops;
 use crate::analyse::weight::weight;
 use crate::ir::{BlockId, Builder, Function};
+use crate::location::RawPlace;
+use crate::report::{Cycle, Entry, Exemption, Treatment};
 use crate::verify::ends::unproved_edges;
 
 fn weight_of(function: &Function, block: BlockId) -> u64 {
@@ -16,6 +18,27 @@ fn gate_edge(function: &mut Function, (from, to): (BlockId, BlockId), weight: u6
         let between = function.split_edge(from, to);
         Builder::at_end(function, between).fuel_gate(weight);
     }
+}
+
+/// What becomes of the function's recursion, and of its loops with several ways in.
+pub fn other_cycles(function: &Function) -> Vec<Entry> {
+    let entry = |block: BlockId, cycle| {
+        let treatment = match function[block].depth.never_polls() {
+            true => Treatment::Exempt(Exemption::NoPoll),
+            false => Treatment::Gated,
+        };
+        let from_there = Vec::from_iter(function.ids().skip(block.index()).take(3));
+        (RawPlace::of_blocks(function, &from_there), cycle, treatment)
+    };
+    let edges = Flow::new(function).irreducible_edges().into_iter();
+    let recursion = function
+        .circumstances
+        .is_recursive
+        .then(|| entry(BlockId::ENTRY, Cycle::Recursion));
+    recursion
+        .into_iter()
+        .chain(edges.map(|(_, to)| entry(to, Cycle::Irreducible)))
+        .collect()
 }
 
 pub fn gate_irreducible(function: &mut Function) {

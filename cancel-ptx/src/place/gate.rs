@@ -126,6 +126,9 @@ impl Builder<'_> {
 
     /// A gate, at which the thread leaves if the job has stopped.
     pub fn gate(&mut self, bell: Option<Reg>) {
+        if self.function.circumstances.is_for_sweep {
+            return self.sweep_gate();
+        }
         self.when_due(bell, 0, |builder, is_due| {
             if builder.function.circumstances.is_recursive {
                 return builder.poll_by_address(is_due);
@@ -139,9 +142,32 @@ impl Builder<'_> {
         });
     }
 
+    fn sweep_gate(&mut self) {
+        self.unless_no_poll(0, |builder| {
+            let [answer, must_leave] = builder.fresh([32, 1]);
+            builder.poll_now(answer);
+            emit!(builder, "setp.ne.u32 {must_leave}, {answer}, 0;");
+            builder.exit_if(must_leave, |builder| builder.call(Routine::Leave, &[]));
+        });
+    }
+
+    /// Sets `answer` to 1 if the thread must leave, whatever the time.
+    pub fn poll_now(&mut self, answer: Reg) {
+        let is_for_sweep = self.function.circumstances.is_for_sweep;
+        let routine = if is_for_sweep {
+            Routine::SweepPoll
+        } else {
+            Routine::Poll
+        };
+        self.ask(routine, &[Operand::Int(1)], answer);
+    }
+
     /// Half a gate, which leaves if the `bell` has rung for this job. It shortens the way to a stop where the
     /// next gate is far, and takes fewer registers.
     pub fn heed(&mut self, bell: Reg) {
+        if self.function.circumstances.is_for_sweep {
+            return self.sweep_gate();
+        }
         let [has_rung] = self.fresh([1]);
         emit!(self, "setp.ne.u32 {has_rung}, {bell}, 0;");
         self.rarely(has_rung, |builder| builder.call(Routine::HeedBell, &[]));
@@ -166,6 +192,9 @@ impl Builder<'_> {
 
     /// A gate that is reached once the thread's fuel is used up, of which this takes `weight`.
     pub fn fuel_gate(&mut self, weight: u64) {
+        if self.function.circumstances.is_for_sweep {
+            return self.sweep_gate();
+        }
         self.count_down(Reg::FUEL, weight.clamp(1, 1 << 24), |builder| {
             builder.gate(None);
             let strip = builder.strip_length(true);

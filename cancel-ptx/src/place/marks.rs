@@ -6,7 +6,7 @@ use cancel_device::signature::cut_by;
 
 use crate::Cause;
 use crate::analyse::flow::reachable;
-use crate::ir::{BlockId, Builder, Effect, Function, Instruction, Mark, Operand, Reg, Unit, emit};
+use crate::ir::{BlockId, Builder, Effect, Function, Instruction, Mark, Reg, Unit, emit};
 use crate::program::Finding;
 use crate::slow_path::Routine;
 
@@ -92,12 +92,11 @@ fn poll(
         return;
     }
     let ask = |builder: &mut Builder| {
-        builder.unless_no_poll(allowed, |builder| {
-            builder.ask(Routine::Poll, &[Operand::Int(1)], result)
-        });
+        builder.unless_no_poll(allowed, |builder| builder.poll_now(result));
     };
     // The counter is signed.
     match every.min(i32::MAX as u32) {
+        0 if builder.function.circumstances.is_for_sweep => ask(builder),
         0 => builder.when_due(None, allowed, |builder, is_due| {
             builder.ask(Routine::Poll, is_due, result)
         }),

@@ -5,6 +5,7 @@ pub mod cycles;
 pub mod entry;
 mod expression;
 pub mod gate;
+pub mod grid_barrier;
 pub mod locks;
 pub mod loops;
 pub mod marks;

@@ -8,17 +8,30 @@ mod limits;
 use std::collections::BTreeSet;
 
 pub use self::limits::beyond_repair;
+use crate::Repair;
 use crate::analyse::calls::Calls;
 use crate::analyse::checks::{is_released, last_of_run};
 use crate::analyse::cuts::{Summaries, meetings};
 use crate::ir::{
     BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit,
 };
+use crate::location::RawPlace;
 use crate::program::Program;
 use crate::slow_path::Routine;
 
-pub fn repair(program: &mut Program) {
-    check_after_collectives(program);
+/// What was repaired, and how.
+type Repairs = Vec<(RawPlace, Repair)>;
+
+fn note(repairs: &mut Repairs, function: &Function, block: BlockId, repair: Repair) {
+    repairs.push((
+        RawPlace::new(function, function[block].code[0].source),
+        repair,
+    ));
+}
+
+pub fn repair(program: &mut Program) -> Repairs {
+    let mut repairs = Vec::new();
+    check_after_collectives(program, &mut repairs);
     // A warp that leaves at a collective is a cut to its block, so warps come first.
     for unit in [Unit::Warp, Unit::Block] {
         let calls = Calls::new(program);
@@ -27,23 +40,26 @@ pub fn repair(program: &mut Program) {
             let function = &mut program.functions[at];
             for meeting in meetings(function, &calls.sites[at], &summaries, unit) {
                 if meeting.is_apart && unit == Unit::Block {
+                    note(&mut repairs, function, meeting.block, Repair::Unaligned);
                     unalign(&mut function[meeting.block].code[0]);
                 }
                 if meeting.is_unsafe {
+                    note(&mut repairs, function, meeting.block, Repair::HeadCount);
                     count_heads(function, meeting.block);
                 }
             }
             if summaries.has_cuts && unit == Unit::Warp {
-                replace_counted_barriers(function);
+                replace_counted_barriers(function, &mut repairs);
             }
             function.remove_unreachable();
         }
     }
+    repairs
 }
 
 /// Where lanes come to collectives from different places, lets them look for a cut afterwards. That
 /// must serve for all such places or none, since a head count pairs only with another.
-fn check_after_collectives(program: &mut Program) {
+fn check_after_collectives(program: &mut Program, repairs: &mut Repairs) {
     let calls = Calls::new(program);
     let summaries = Summaries::new(program, &calls);
     let mut runs = BTreeSet::new();
@@ -61,6 +77,7 @@ fn check_after_collectives(program: &mut Program) {
         }
     }
     for (at, last) in runs {
+        note(repairs, &program.functions[at], last, Repair::LookAfter);
         let mut builder = Builder::at_end(&mut program.functions[at], last);
         builder.split();
         builder.leave_after_cut();
@@ -121,7 +138,7 @@ fn count_heads(function: &mut Function, block: BlockId) {
     );
 }
 
-fn replace_counted_barriers(function: &mut Function) {
+fn replace_counted_barriers(function: &mut Function, repairs: &mut Repairs) {
     let is_counted = |it: &Instruction| matches!(it.effect(), Effect::Barrier(barrier) if barrier.count.is_some());
     function.rewrite(is_counted, |builder: &mut Builder, instruction| {
         let Effect::Barrier(barrier) = instruction.effect() else {
@@ -133,6 +150,10 @@ fn replace_counted_barriers(function: &mut Function) {
             barrier.count.expect("it has one").clone(),
             waits,
         ];
+        repairs.push((
+            RawPlace::new(builder.function, instruction.source),
+            Repair::StandIn,
+        ));
         builder.call(Routine::CountedBarrier, &arguments);
         // No thread can be cut between the two, so the hardware's is sure to complete as well. It combines
         // any votes, and shows tools such as racecheck that the threads have met.

@@ -134,11 +134,7 @@ fn is_gate(function: &Function, block: BlockId) -> bool {
 /// For each block, whether it is a gate's, or has a poll whose answer goes into a branch to code that
 /// leaves.
 fn heeded_polls(function: &Function, flow: &Flow) -> Vec<bool> {
-    let answer = |block| {
-        answer(function, block, |it| {
-            matches!(it, Routine::Poll | Routine::PollForBlock)
-        })
-    };
+    let answer = |block| answer(function, block, Routine::is_whole_poll);
     let has_gate =
         |block| is_gate(function, block) || function.routines(block).eq([Routine::PollByAddress]);
     if !function.ids().any(|block| answer(block).is_some()) {

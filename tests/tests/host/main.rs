@@ -5,6 +5,7 @@
 mod aborts;
 mod common;
 mod dropping;
+mod enqueued;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod graphs;

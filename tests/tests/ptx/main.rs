@@ -2,6 +2,7 @@
 //!
 //! It reads the PTX in the folder that `CANCEL_PTX_OVERRIDE` or else `CANCEL_PTX_DIR` names.
 
+mod cuda_cpp;
 mod ptxas;
 
 use std::path::Path;
@@ -63,12 +64,12 @@ fn the_examples_assemble_for_every_architecture() -> Result<()> {
     assert!(architectures.contains(&ptxas::OLDEST_SM) && architectures.contains(&90));
     architectures
         .iter()
-        .try_for_each(|&sm| ptxas::assemble(&finished, sm).map(drop))
+        .try_for_each(|&sm| ptxas::measure(&finished, sm).map(drop))
 }
 
 #[test]
 fn the_other_kernels_assemble_for_the_oldest_architecture() -> Result<()> {
-    ["tests.ptx", "bench.ptx"].iter().try_for_each(|file| {
-        ptxas::assemble(&finish_ptx(&read(file)?)?, ptxas::OLDEST_SM).map(drop)
-    })
+    ["tests.ptx", "bench.ptx"]
+        .iter()
+        .try_for_each(|file| ptxas::measure(&finish_ptx(&read(file)?)?, ptxas::OLDEST_SM).map(drop))
 }

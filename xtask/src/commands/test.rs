@@ -1,8 +1,9 @@
 //! `cargo xtask test`
 
-use std::{env, iter};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use xshell::Cmd;
 
 use crate::examples::{self, Executor};
 use crate::gpu::{self, Backend};
@@ -17,10 +18,8 @@ pub struct Args {
 
 pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
     nvptx::build_all(workspace)?;
-    workspace
-        .cargo(["test", "--workspace", "--no-fail-fast"])
-        .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
-        .run()?;
+    let tests = workspace.cargo(["test", "--workspace", "--no-fail-fast"]);
+    with_cuda_tools(workspace, tests, None)?.run()?;
     workspace
         .cargo([
             "test",
@@ -44,18 +43,36 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
 
 /// Every test that needs a GPU is marked `#[ignore]`.
 fn gpu_tests(workspace: &Workspace, backend: &Backend) -> Result<()> {
-    let tests = backend
-        .cargo(workspace, &["test", "--package", "cancel-tests"])?
-        .env("CANCEL_PTXAS", workspace.tools.ptxas()?);
+    let tests = backend.cargo(workspace, &["test", "--package", "cancel-tests"])?;
     if gpu::is_present() {
-        tests.args(["--", "--ignored", "--test-threads=1"]).run()?;
+        with_cuda_tools(workspace, tests, None)?
+            .args(["--", "--ignored", "--test-threads=1"])
+            .run()?;
     } else {
         // The test binaries link the driver, and cannot start without one.
-        let stub = workspace.tools.driver_stub()?.load_dir;
-        let inherited = env::var_os("LD_LIBRARY_PATH");
-        let path = iter::once(stub).chain(inherited.iter().flat_map(env::split_paths));
-        tests.env("LD_LIBRARY_PATH", env::join_paths(path)?).run()?;
+        with_cuda_tools(
+            workspace,
+            tests,
+            Some(workspace.tools.driver_stub()?.load_dir),
+        )?
+        .run()?;
         eprintln!("No GPU found: the GPU tests were built, and not run");
     }
     Ok(())
+}
+
+/// Lets the tests find ptxas and NVRTC, and perhaps a folder with a driver.
+fn with_cuda_tools<'a>(
+    workspace: &Workspace,
+    tests: Cmd<'a>,
+    driver: Option<PathBuf>,
+) -> Result<Cmd<'a>> {
+    let toolkit = workspace.tools.nvrtc()?;
+    Ok(tests
+        .env("CANCEL_PTXAS", workspace.tools.ptxas()?)
+        .env(
+            "LD_LIBRARY_PATH",
+            gpu::loader_path(driver.into_iter().chain([toolkit.join("lib")]))?,
+        )
+        .env("CANCEL_CUDA_DIR", toolkit))
 }

@@ -77,6 +77,28 @@ pub const PTXAS: Tool = Tool {
     }],
 };
 
+/// With the headers for cooperative groups.
+pub const NVRTC: Tool = Tool {
+    name: "nvrtc",
+    packages: &[
+        Package {
+            subdir: Subdir::Linux64,
+            file: "cuda-nvrtc-13.0.88-hecca717_0.conda",
+            sha256: "e84b749251df8111359420c313b800fa896d18d44c07c7c3eec1abd155bb6b69",
+        },
+        Package {
+            subdir: Subdir::NoArch,
+            file: "cuda-cudart-dev_linux-64-13.0.96-h376f20c_0.conda",
+            sha256: "9730992d8a9696cb740420a40340e8ae142e26ec42e0cb3a74c6bfb9f3d43d75",
+        },
+        Package {
+            subdir: Subdir::NoArch,
+            file: "cuda-cccl_linux-64-13.0.85-ha770c72_0.conda",
+            sha256: "a6e372858d440e3adcea6902a013f9e5df5794ac414532bf21340919565406fc",
+        },
+    ],
+};
+
 pub const DRIVER_STUB: Tool = Tool {
     name: "libcuda-stub",
     packages: &[Package {

@@ -50,6 +50,9 @@ impl Placer<'_, '_> {
         size: u64,
         may_copy: bool,
     ) -> Form {
+        if self.function.circumstances.is_for_sweep {
+            return Form::Fuel;
+        }
         let (looped, meetings) = (&self.loops[id], self.meetings(id));
         let (is_innermost, is_inner) = (looped.children.is_empty(), looped.parent.is_some());
         let together = meetings

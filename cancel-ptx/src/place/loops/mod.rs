@@ -8,6 +8,7 @@ mod forms;
 mod lengths;
 mod meetings;
 mod nests;
+mod treatments;
 
 use rustc_hash::FxHashMap;
 
@@ -24,6 +25,7 @@ use crate::analyse::together::Units;
 use crate::analyse::values::Values;
 use crate::analyse::weight::size;
 use crate::ir::{BlockId, Builder, End, Function, Reg, Unit};
+use crate::report::Entry;
 use crate::verify::ends::unpolled_latches;
 use crate::verify::polls::Polls;
 
@@ -50,8 +52,8 @@ pub struct Callees<'a> {
 }
 
 /// Gates the loops of a function that has its preheaders and latches. Returns the most that a call
-/// runs without reading its bell.
-pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
+/// runs without reading its bell, and what became of each loop.
+pub fn gate(function: &mut Function, callees: &Callees) -> (u64, Vec<Entry>) {
     let original = function.clone();
     let flow = Flow::new(&original);
     let loops = Loops::new(&flow);
@@ -114,8 +116,9 @@ pub fn gate(function: &mut Function, callees: &Callees) -> u64 {
     });
     let outermost = Vec::from_iter(outermost);
     let total = placer.longest_path(None, &outermost, &runs);
+    let entries = loops.ids().map(|id| placer.entry(id)).collect();
     function.remove_unreachable();
-    total
+    (total, entries)
 }
 
 /// One copy of a nest.

@@ -25,7 +25,11 @@ impl Placer<'_, '_> {
             .depth
             .never_polls();
         let is_apart = self.meetings(id).is_some_and(|(_, together)| !together);
-        if self.size(blocks) > self.room || never_polls || is_apart {
+        if self.size(blocks) > self.room
+            || never_polls
+            || is_apart
+            || self.function.circumstances.is_for_sweep
+        {
             return None;
         }
         let (mut weights, mut conditions) = (Vec::new(), Vec::new());
