@@ -94,7 +94,7 @@ extern "C" __global__ void roomy(const unsigned* in, unsigned* out, unsigned wor
     unsigned state[56];
 #pragma unroll
     for (unsigned at = 0; at < 56; at++) state[at] = threadIdx.x + at;
-    for (unsigned round = 0; round < in[0] % 4; round++) {
+    for (unsigned round = 0; round < in[0] % 1000; round++) {
 #pragma unroll
         for (unsigned at = 0; at < 56; at++) state[at] = state[at] * state[(at + 7) % 56] + state[(at + 1) % 56];
     }

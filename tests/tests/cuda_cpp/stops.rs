@@ -18,6 +18,7 @@ const KERNELS: [&str; 5] = ["reduce", "scan", "matmul", "across_grid", "recursiv
 fn each_kernel_gives_the_plain_output_and_a_cancel_makes_nothing_up() -> Result<()> {
     let (rig, mut random) = (Rig::new(8, 64)?, fastrand::Rng::with_seed(2));
     for name in KERNELS {
+        println!("{name}");
         let (kernel, expected) = (rig.kernel(name, Options::default())?, rig.expected(name)?);
         let (mut whole_time, mut partial) = (Duration::ZERO, 0);
         // Unstopped runs come in between, since a cut must leave nothing behind for the next.

@@ -25,7 +25,9 @@ fn is_first_thread() -> bool {
 unsafe fn block_scan(value: u32, sums: *mut u32) -> (u32, u32) {
     let ((own, size), mut upto) = (place(), value);
     for distance in [1, 2, 4, 8, 16] {
-        let earlier = unsafe { warp::warp_shuffle_up(u32::MAX, upto, distance, 32) }.0;
+        // Rust-CUDA's `warp_shuffle_up` gives each lane its own value.
+        let from = (own as u32 + 32 - distance) % 32;
+        let earlier = unsafe { warp::warp_shuffle_idx(u32::MAX, upto, from, 32) }.0;
         upto += if own as u32 % 32 >= distance {
             earlier
         } else {
