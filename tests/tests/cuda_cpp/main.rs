@@ -19,6 +19,17 @@ const BLOCK: u32 = 256;
 /// What the output holds before a launch.
 const UNTOUCHED: u32 = 0;
 
+fn tree(x: u32, depth: u32) -> u32 {
+    let mix = |x: u32| {
+        let x = x.wrapping_mul(1664525).wrapping_add(1013904223);
+        x ^ (x >> 15)
+    };
+    match depth {
+        0 => mix(x),
+        _ => mix(tree(x, depth - 1)) ^ tree(x.wrapping_add(depth), depth - 1).wrapping_mul(3),
+    }
+}
+
 /// Input and output for the kernels, and their PTX as it was compiled.
 struct Rig {
     stream: Arc<CudaStream>,
@@ -98,6 +109,16 @@ impl Rig {
 
     /// What the plain kernel writes, through cudarc's own launch.
     fn expected(&self, name: &str) -> Result<Vec<u32>> {
+        // From ptxas 13.0, this plain kernel writes out of bounds: its lanes part in the recursion, and then
+        // each group counts the tiles in the one register that the warp has for that.
+        if name == "recursive" {
+            return Ok(self
+                .stream
+                .clone_dtoh(&self.input)?
+                .into_iter()
+                .map(|word| tree(word, word % 7))
+                .collect());
+        }
         let (plain, [input, output]) = (self.plain(name)?, self.addresses());
         let config = LaunchConfig {
             grid_dim: (self.blocks, 1, 1),
