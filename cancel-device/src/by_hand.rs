@@ -64,8 +64,8 @@ impl OnCut {
         }
     }
 
-    /// The loop's head: as [`poll`], but it runs `save` before it leaves. `CUT_BY` is one of
-    /// [`cut_by`](crate::signature::cut_by).
+    /// The loop's head: as [`poll`], but it runs `save` before it leaves. `CUT_BY` is a
+    /// [`CutBy`](crate::options::CutBy).
     #[inline(always)]
     pub fn head<const DEPTH: u32, const EVERY: u32, const CUT_BY: u32>(
         &mut self,

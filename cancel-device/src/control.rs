@@ -2,8 +2,16 @@
 
 use core::ptr::null_mut;
 
+use crate::options::KernelOptions;
+
+/// Changes whenever the control block, the marks or the protocol do.
+pub const PROTOCOL: u32 = 2;
+
 /// The largest result, in bytes.
 pub const MAX_RESULT: usize = 4096;
+
+/// Every job has room for a result of so many bytes.
+pub const SMALL_RESULT: usize = 128;
 
 /// What [`cancellable`](crate::cancellable) appends to a kernel's exported name.
 pub const SYMBOL_SUFFIX: &str = "__cancellable";
@@ -20,8 +28,7 @@ pub struct Launch {
     pub epoch: u32,
     /// Which of the job's kernels this is, for failure reports.
     pub kernel: u32,
-    /// The kernel's [options](crate::signature::option).
-    pub options: u32,
+    pub options: KernelOptions,
     /// Where the job's bell lies in the module's table of them, in bytes.
     pub bell: u32,
     /// The threads in a block.
@@ -39,6 +46,8 @@ pub struct Launch {
     pub resumes: u32,
     /// In a sweep, one more than the number of the thread that stops the job, counted over the grid. Else zero.
     pub stopper: u32,
+    /// The size of the job's result type, in bytes.
+    pub result_bytes: u32,
 }
 
 impl Launch {
@@ -49,7 +58,7 @@ impl Launch {
         ledger: null_mut(),
         epoch: 1,
         kernel: 0,
-        options: 0,
+        options: KernelOptions::empty(),
         bell: 0,
         block_size: 0,
         pace: Pace {
@@ -65,6 +74,7 @@ impl Launch {
         slice_ns: 0,
         resumes: 0,
         stopper: 0,
+        result_bytes: 0,
     };
 }
 

@@ -1,8 +1,8 @@
 //! The poll at a kernel's entry, which decides whether a thread starts.
 
 use crate::control::{LOOK_LASTS, field, ledger};
+use crate::options::KernelOptions;
 use crate::poll::{CLOCK_SLACK, Job, for_any_lane};
-use crate::signature::option;
 use crate::stop::Link;
 use crate::{grid, sys};
 
@@ -96,10 +96,10 @@ impl Link<'_> {
 
     #[inline(always)]
     fn block_runs(self) -> bool {
-        let has = |bits| self.launch.options & bits != 0;
+        let options = self.launch.options;
         let earlier = self.ledger_byte().filter(|_| self.launch.resumes != 0);
         let unfinished = ledger::UNSTARTED_WARPS
-            | if has(option::REPEATABLE) {
+            | if options.contains(KernelOptions::REPEATABLE) {
                 ledger::CUT
             } else {
                 0
@@ -110,12 +110,13 @@ impl Link<'_> {
             return false;
         }
         let runs = self.step_decision().unwrap_or_else(|| {
-            let asks_job = has(option::RESUMABLE | option::BETWEEN_LAUNCHES)
+            let asks_job = options.is_resumable()
+                || options.contains(KernelOptions::BETWEEN_LAUNCHES)
                 || self.launch.pace.sample.has(grid::block_idx());
             let stopped = self
                 .job()
                 .stops_at_entry(asks_job, self.launch.trusted_until);
-            match has(option::BETWEEN_LAUNCHES) {
+            match options.contains(KernelOptions::BETWEEN_LAUNCHES) {
                 true => self.decide_step(stopped),
                 false => !stopped && !self.slice_is_over(),
             }
@@ -166,7 +167,7 @@ impl Link<'_> {
     #[inline(always)]
     fn step_decision(self) -> Option<bool> {
         let launch = self.launch;
-        if launch.options & option::BETWEEN_LAUNCHES == 0 {
+        if !launch.options.contains(KernelOptions::BETWEEN_LAUNCHES) {
             return None;
         }
         // SAFETY: see `Link`.

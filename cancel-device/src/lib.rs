@@ -43,7 +43,9 @@ mod verdict;
 #[doc(hidden)]
 pub mod control;
 #[doc(hidden)]
-pub mod signature;
+pub mod options;
+#[doc(hidden)]
+pub mod type_tag;
 
 // The slow path.
 mod counted_barrier;
@@ -76,6 +78,6 @@ pub mod __rt {
     pub use crate::by_hand::{NoPoll, OnCut, every, meet_lanes, poll};
     pub use crate::handle::enter;
     pub use crate::hooks::{keep_stores, loop_head};
-    pub use crate::signature::{cut_by, option};
+    pub use crate::options::{CutBy, KernelOptions};
     pub use cancel_macros::ptx_kernel;
 }

@@ -18,6 +18,8 @@ use crate::control::{BlockWords, Launch, field, ledger};
 use crate::poll::{Job, for_any_lane};
 use crate::{grid, sys};
 
+pub(crate) const NO_JOB: &str = "a `Cancel` was used outside a cancellable kernel";
+
 /// A thread's connection to its job.
 ///
 /// The launch's pointers are valid for the whole kernel, and so is `block` unless it is null. Every

@@ -3,7 +3,7 @@
 //! Each kind has its own claim and its own part of the host's record. One thread wins the claim
 //! and writes that part alone, so it is never torn. The host ranks the kinds afterwards.
 
-use crate::control::{FailureSite, field};
+use crate::control::{FailureSite, SMALL_RESULT, field};
 use crate::handle::Cancel;
 use crate::stop::Link;
 use crate::{Pod, grid, hooks, sys};
@@ -37,11 +37,16 @@ impl<R> Cancel<R> {
     #[inline(always)]
     pub fn finish<V: ResultOf<R>>(self, value: V) -> ! {
         let link = self.begin_verdict();
+        // A handle can be carried into a kernel with another result type.
+        assert!(
+            size_of::<V>() <= SMALL_RESULT || size_of::<V>() <= link.launch.result_bytes as usize,
+            "this `Cancel` is another kernel's"
+        );
         let host = link.launch.host;
         if claim(link, field!(link.launch.device, DeviceWords.found_claim)) {
             let slot: *mut V = field!(host, HostRecord.verdicts.value);
-            // SAFETY: the claim gives this thread the slot. `V` is the kernel's result type, whose
-            // size and alignment its `TypeTag` checked.
+            // SAFETY: the claim gives this thread the slot, which is large enough. `V` is some
+            // kernel's result type, so its `TypeTag` has checked its alignment.
             unsafe {
                 slot.write(value);
                 sys::store_host(

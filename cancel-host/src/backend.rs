@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use cancel_device::control::Launch;
 
-use crate::args::Packed;
 use crate::attribute::Attribute;
 use crate::doorbell::{Doorbell, Table};
-use crate::pool::Pool;
-use crate::shape::Shape;
+use crate::packed::Packed;
+use crate::size::LaunchSize;
 use crate::{Error, Result};
 
 /// A stream that jobs can launch on: cust's, cudarc's or the CPU executor's.
@@ -32,8 +31,6 @@ pub trait Queue: Any + Send + Sync {
     fn is_per_thread(&self) -> bool {
         false
     }
-    /// That of its context.
-    fn pool(&self) -> Result<Arc<Pool>>;
     /// Whether a capture that is under way was begun here, and not by the user.
     fn has_own_capture(&self) -> bool;
     fn begin_capture(&self) -> Result<()>;
@@ -59,6 +56,7 @@ pub trait Device: Send + Sync {
     unsafe fn pin(&self, start: *mut u8, bytes: usize) -> Result<*mut u8>;
     unsafe fn unpin(&self, start: *mut u8);
     unsafe fn read(&self, from: *const u8, to: &mut [u8]) -> Result<()>;
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     unsafe fn write(&self, to: *mut u8, from: &[u8]) -> Result<()>;
     /// Queues the setting of so many words.
     unsafe fn fill(
@@ -81,6 +79,7 @@ pub trait Device: Send + Sync {
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Arc<dyn Span>>;
     /// Gives each thread so much more stack than the user has asked for.
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     fn leave_stack_room(&self, _percent: u32) -> Result<()> {
         Ok(())
     }
@@ -97,6 +96,7 @@ pub trait Device: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Ending {
     /// It may run until it is cancelled.
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     pub may_need_cancel: bool,
     /// A count on the device, and the pinned memory that it is copied to afterwards.
     pub count: Option<[usize; 2]>,
@@ -156,7 +156,7 @@ pub trait Compiled {
     unsafe fn launch(
         &self,
         queue: &dyn Queue,
-        shape: &Shape,
+        size: &LaunchSize,
         attributes: &[Attribute],
         args: &Packed,
         hidden: Launch,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use cancel_device::control::{Launch, ledger};
-use cancel_device::signature::option;
+use cancel_device::options::KernelOptions;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::kernel::Loaded;
 use crate::pool::{Memory, Pool};
 use crate::report::Fate;
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 use crate::{BlockReport, Dim3, Error, Kernel, Result};
 
 /// The device numbers blocks with 32 bits.
@@ -20,7 +20,7 @@ const PIECE: usize = 1 << 20;
 /// Records which blocks of a launch ran, in one byte of device memory for each.
 ///
 /// Pass it to [`launch!`](crate::launch) after the arguments, and read its [`report`](Self::report)
-/// once the job has ended. Passing it to another launch of the same kernel and shape resumes the
+/// once the job has ended. Passing it to another launch of the same kernel and size resumes the
 /// first: finished blocks are skipped. That needs a kernel with the option `repeatable`, whose cut
 /// blocks start over, or `stop = between_blocks`, whose blocks each run exactly once. There a
 /// block that called `finish!` or `fail!` stays cut, and is not run again.
@@ -138,21 +138,21 @@ impl Blocks {
     }
 
     /// Reserves the ledger for a launch.
-    pub(crate) fn claim(&self, kernel: &Loaded, shape: &Shape) -> Result<Claim> {
+    pub(crate) fn claim(&self, kernel: &Loaded, size: &LaunchSize) -> Result<Claim> {
         check_reports(kernel)?;
         let name = &kernel.signature.name;
         let mut state = self.0.at_rest()?;
         let same_launch = state
             .launched
             .as_ref()
-            .is_none_or(|(first, block)| (first, *block) == (name, shape.block));
-        if !same_launch || self.0.grid != shape.grid || !Arc::ptr_eq(&self.0.pool, &kernel.pool) {
+            .is_none_or(|(first, block)| (first, *block) == (name, size.block));
+        if !same_launch || self.0.grid != size.grid || !Arc::ptr_eq(&self.0.pool, &kernel.pool) {
             return Err(Error::invalid(
                 "these `Blocks` belong to another kernel, context, grid or block size: make new ones",
             ));
         }
         let resumes = state.launched.is_some();
-        if resumes && !kernel.signature.has(option::RESUMABLE) {
+        if resumes && !kernel.signature.options.is_resumable() {
             return Err(Error::invalid(format!(
                 "kernel `{name}` cannot be resumed: add `repeatable` to its attribute if a cut block \
                  may start over, or else `stop = between_blocks`"
@@ -167,7 +167,7 @@ impl Blocks {
 }
 
 fn check_reports(kernel: &Loaded) -> Result<()> {
-    if kernel.signature.has(option::REPORT) {
+    if kernel.signature.options.contains(KernelOptions::REPORT) {
         return Ok(());
     }
     let name = &kernel.signature.name;
@@ -207,8 +207,8 @@ impl Claim {
         hidden.resumes = self.resumes.into();
     }
 
-    pub fn launched(&self, kernel: &Loaded, shape: &Shape) {
-        self.ledger.state.lock().launched = Some((kernel.signature.name.clone(), shape.block));
+    pub fn launched(&self, kernel: &Loaded, size: &LaunchSize) {
+        self.ledger.state.lock().launched = Some((kernel.signature.name.clone(), size.block));
     }
 
     pub fn abandon(&self) {

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use cancel_device::Pod;
 
-use crate::args::{Args, Packed};
+use crate::args::Args;
 use crate::attribute::Attribute;
 use crate::backend::Queue;
 use crate::job::Request;
-use crate::shape::Shape;
+use crate::packed::Packed;
+use crate::size::LaunchSize;
 use crate::{Arg, Blocks, Dim3, Job, Kernel, Result, Stream};
 
 impl<'s, T: Pod> Job<'s, T> {
@@ -61,7 +62,7 @@ pub struct Call<'a, 's, T: Pod, F> {
     job: &'a Job<'s, T>,
     queue: &'a Arc<dyn Queue>,
     kernel: &'a Kernel<F>,
-    shape: Shape,
+    size: LaunchSize,
     args: Args<'a>,
     attributes: Vec<Attribute>,
     blocks: Option<&'a Blocks>,
@@ -82,7 +83,7 @@ impl<'a, 's, T: Pod, F> Call<'a, 's, T, F> {
             job,
             queue,
             kernel,
-            shape: Shape {
+            size: LaunchSize {
                 grid,
                 block,
                 shared: 0,
@@ -111,7 +112,7 @@ impl<'a, 's, T: Pod, F> Call<'a, 's, T, F> {
 
     /// Gives each block so much dynamic shared memory. Over 48 KiB needs [`Kernel::set_attribute`] first.
     pub fn shared_bytes(mut self, bytes: u32) -> Self {
-        self.shape.shared = bytes;
+        self.size.shared = bytes;
         self
     }
 
@@ -152,7 +153,7 @@ impl<'a, 's, T: Pod, F> Call<'a, 's, T, F> {
         Request {
             kernel: &self.kernel.loaded,
             queue: self.queue,
-            shape: self.shape,
+            size: self.size,
             args: &self.args.packed,
             attributes: &self.attributes,
             blocks: self.blocks,

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cancel_device::signature::TypeTag;
+use cancel_device::options::KernelOptions;
+use cancel_device::type_tag::TypeTag;
 
 use crate::backend::{Footprint, Function};
 use crate::pool::Pool;
@@ -16,8 +17,7 @@ pub const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub name: Arc<str>,
-    /// Bits of [`cancel_device::signature::option`].
-    pub options: u32,
+    pub options: KernelOptions,
     pub result: TypeTag,
     /// The size of each of the user's parameters.
     pub params: Vec<usize>,
@@ -27,12 +27,6 @@ pub struct Signature {
     pub may_have_verdict: bool,
     /// It counts its polls on a GPU.
     pub is_for_sweep: bool,
-}
-
-impl Signature {
-    pub fn has(&self, options: u32) -> bool {
-        self.options & options != 0
-    }
 }
 
 /// A kernel that is ready to launch, whichever library loaded it.

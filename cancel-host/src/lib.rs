@@ -53,17 +53,18 @@ mod error;
 #[cfg(feature = "driver")]
 #[cfg_attr(not(any(feature = "cust", feature = "cudarc")), allow(unused))]
 mod gpu;
-mod graph;
 mod job;
 mod kernel;
 mod launch;
 mod outcome;
 mod pace;
+mod packed;
 mod pool;
 mod race;
 mod report;
-mod shape;
 mod signal;
+mod size;
+mod stop_at;
 mod sweep;
 
 pub use args::Arg;
@@ -75,14 +76,14 @@ pub use check::{Accepted, PtxReport, check_ptx, finish_ptx, mark_cancellable};
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "driver")]
 pub use gpu::gpu_count;
-pub use graph::Graph;
-pub use job::{Job, JobFuture, Progress};
+pub use job::{Graph, Job, JobFuture, Progress};
 pub use kernel::{Kernel, MAX_DYNAMIC_SHARED_BYTES};
 pub use outcome::{Cause, Outcome, Stop};
 pub use race::Race;
 pub use report::{BlockRanges, BlockReport};
-pub use shape::Dim3;
-pub use sweep::{StopAt, sweep, sweep_ptx};
+pub use size::Dim3;
+pub use stop_at::StopAt;
+pub use sweep::{sweep, sweep_ptx};
 pub use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "cust")]

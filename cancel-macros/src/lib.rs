@@ -14,9 +14,9 @@ use crate::names::hygienic;
 
 /// Makes a kernel, or a helper that it calls, stoppable.
 ///
-/// It goes on a kernel, before or after `#[kernel]`. The kernel then polls at its entry, and every
-/// few microseconds in each loop and recursion that it can reach, wherever that was written. Its
-/// barriers and warp collectives notice a thread that was cut.
+/// It goes on a kernel, before or after `#[kernel]`. A stop then reaches the kernel's entry, and each
+/// loop and recursion that it can run, wherever that was written. Its barriers and warp collectives
+/// notice a thread that was cut.
 ///
 /// A helper needs the attribute and a `Cancel` parameter only to use the macros and attributes
 /// below, or for the CPU executor to stop its loops.
@@ -24,7 +24,7 @@ use crate::names::hygienic;
 /// | Option | Meaning |
 /// |---|---|
 /// | `result = T` | The type that `finish!` hands to the host: `Pod`, at most 4 KiB |
-/// | `every = N` | Poll every `N` iterations instead of by the clock |
+/// | `every = N` | Poll every `N` iterations instead of at the default pace |
 /// | `block` | One warp at a time polls for its whole block |
 /// | `report` | A stopped launch can tell which blocks ran |
 /// | `repeatable` | A cut block may start over, so a launch can be resumed |

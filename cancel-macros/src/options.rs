@@ -113,7 +113,7 @@ impl Options {
             ),
         ];
         let bits = bits.into_iter().filter_map(|(on, bit)| on.then_some(bit));
-        hygienic!({ 0 #(| #rt::option::#bits)* })
+        hygienic!({ 0 #(| #rt::KernelOptions::#bits.bits())* })
     }
 }
 
@@ -151,20 +151,20 @@ impl Parse for Stop {
 
 /// `#[on_cut(CODE)]`, `#[on_cut(thread => CODE)]` or `#[on_cut(block => CODE)]`.
 pub struct OnCut {
-    /// The name of the constant in `cut_by` for who is cut at one iteration.
+    /// The name of the variant of `CutBy` for who is cut at one iteration.
     pub cut_by: TokenStream,
     pub code: Vec<Stmt>,
 }
 
 impl Parse for OnCut {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut cut_by = hygienic!(BARRIERS);
+        let mut cut_by = hygienic!(Barriers);
         if input.peek(Ident) && input.peek2(Token![=>]) {
             let scope: Ident = input.parse()?;
             input.parse::<Token![=>]>()?;
             cut_by = match scope.to_string().as_str() {
-                "block" => hygienic!(BLOCK),
-                "thread" => hygienic!(THREAD),
+                "block" => hygienic!(Block),
+                "thread" => hygienic!(Thread),
                 _ => return Err(Error::new(scope.span(), "use `thread =>` or `block =>`")),
             };
         }

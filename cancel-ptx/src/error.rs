@@ -2,7 +2,24 @@
 
 use std::fmt;
 
-use crate::Place;
+/// A place in a kernel, or in a function that it calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// The function that it is in. A Rust name is demangled.
+    pub function: String,
+    /// The source file and line, if the PTX has them.
+    pub source: Option<(String, u32)>,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in `{}`", self.function)?;
+        self.source
+            .iter()
+            .try_for_each(|(file, line)| write!(f, " at {file}:{line}"))
+    }
+}
 
 /// Why a whole module cannot be finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

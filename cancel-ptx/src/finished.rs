@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cancel_device::control::{Launch, SYMBOL_SUFFIX};
-use cancel_device::signature::TypeTag;
+use cancel_device::options::KernelOptions;
+use cancel_device::type_tag::TypeTag;
 
 use crate::analyse::calls::Calls;
 use crate::analyse::flow::Flow;
-use crate::ir::{Header, Mark};
-use crate::location::RawPlace;
+use crate::ir::{Header, Mark, Routine};
+use crate::location::{Finding, RawPlace};
 use crate::parse::{Definition, Module};
 use crate::passes::{Purpose, Room};
-use crate::program::{Finding, KERNEL, Program};
+use crate::program::{KERNEL, Program};
 use crate::signature::{self, Signature};
-use crate::slow_path::{LAUNCH, Routine};
+use crate::slow_path::LAUNCH;
 use crate::verify::polls::Polls;
 use crate::{
     Cause, Error, Extract, Problem, Refusal, Report, extract, hash, output, passes, resources,
@@ -58,7 +59,7 @@ pub struct Kernel {
     #[doc(hidden)]
     pub is_for_sweep: bool,
     #[doc(hidden)]
-    pub options: u32,
+    pub options: KernelOptions,
     #[doc(hidden)]
     pub result: TypeTag,
     /// Where a limit on its registers would go, if it may need one.
@@ -151,6 +152,9 @@ fn read_program(
     Ok((program, signature))
 }
 
+/// The major and minor number of a `.version`.
+type PtxVersion = (u32, u32);
+
 /// Also gives the version of PTX that its parameters need.
 fn rewrite(
     program: Program,
@@ -158,7 +162,7 @@ fn rewrite(
     room: Room,
     purpose: Purpose,
     number: usize,
-) -> Result<(passes::Rewritten, Report<RawPlace>, (u32, u32)), Vec<Finding>> {
+) -> Result<(passes::Rewritten, Report<RawPlace>, PtxVersion), Vec<Finding>> {
     let params = program.kernel().header.params.iter();
     let taken = params.fold(0, |end: u64, it| {
         end.next_multiple_of(it.align)

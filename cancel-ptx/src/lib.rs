@@ -52,10 +52,9 @@ mod verify;
 
 #[cfg(feature = "command")]
 pub use assemble::{Usage, measure};
-pub use error::{Cause, Error, Problem, Refusal};
+pub use error::{Cause, Error, Place, Problem, Refusal};
 pub use extract::{ADDRESSES, Extract};
 pub use finished::{Finished, Kernel, finish, finish_for_sweep};
-pub use location::Place;
 pub use mark::{Options, StopBetween, mark_cancellable, plain_kernels};
 pub use report::{Cycle, Exemption, Repair, Report, Treatment};
 pub use slow_path::BELLS;

@@ -1,21 +1,10 @@
 //! Places in a kernel, as the passes know them and as users do.
 
-use std::fmt;
-
 use cancel_device::control::SYMBOL_SUFFIX;
 
 use crate::ir::{BlockId, Function, PREFIX, Source, Text};
 use crate::parse::Module;
-
-/// A place in a kernel, or in a function that it calls.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Place {
-    /// The function that it is in. A Rust name is demangled.
-    pub function: String,
-    /// The source file and line, if the PTX has them.
-    pub source: Option<(String, u32)>,
-}
+use crate::{Cause, Place};
 
 /// A [`Place`], before its names are looked up.
 pub struct RawPlace {
@@ -60,11 +49,26 @@ impl RawPlace {
     }
 }
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "in `{}`", self.function)?;
-        self.source
-            .iter()
-            .try_for_each(|(file, line)| write!(f, " at {file}:{line}"))
+/// A [`Problem`](crate::Problem), before its place is looked up.
+pub struct Finding {
+    pub cause: Cause,
+    pub place: RawPlace,
+}
+
+impl Finding {
+    pub fn new(cause: Cause, function: &Function, source: Option<Source>) -> Self {
+        Self {
+            cause,
+            place: RawPlace::new(function, source),
+        }
+    }
+}
+
+/// `Ok` if nothing was found.
+pub fn accept(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {
+    if findings.is_empty() {
+        Ok(())
+    } else {
+        Err(findings)
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use cancel_device::control::PROTOCOL;
 use cancel_device::control::SYMBOL_SUFFIX;
-use cancel_device::signature::{PROTOCOL, TypeTag, option};
+use cancel_device::options::KernelOptions;
+use cancel_device::type_tag::TypeTag;
 
 use crate::ir::MARK_PREFIX;
 use crate::output::edited;
@@ -36,14 +38,20 @@ pub enum StopBetween {
 }
 
 impl Options {
-    fn bits(self) -> u32 {
-        let only_if = |is_set: bool, bits: u32| if is_set { bits } else { 0 };
-        only_if(self.report, option::REPORT)
-            | only_if(self.repeatable, option::REPORT)
+    fn declared(self) -> KernelOptions {
+        let only_if = |is_set: bool, option| {
+            if is_set {
+                option
+            } else {
+                KernelOptions::empty()
+            }
+        };
+        only_if(self.report, KernelOptions::REPORT)
+            | only_if(self.repeatable, KernelOptions::REPORT)
             | match self.stop {
-                StopBetween::Instructions => only_if(self.repeatable, option::REPEATABLE),
-                StopBetween::Blocks => option::BETWEEN_BLOCKS | option::REPORT,
-                StopBetween::Launches => option::BETWEEN_LAUNCHES,
+                StopBetween::Instructions => only_if(self.repeatable, KernelOptions::REPEATABLE),
+                StopBetween::Blocks => KernelOptions::BETWEEN_BLOCKS | KernelOptions::REPORT,
+                StopBetween::Launches => KernelOptions::BETWEEN_LAUNCHES,
             }
     }
 }
@@ -97,7 +105,7 @@ pub fn mark_cancellable(
             });
         };
         let body = kernel.header_end() + 1;
-        edits.push((body..body, marks(options.bits())));
+        edits.push((body..body, marks(options.declared())));
     }
     // Declarations and debug information name a kernel too.
     for token in tokens(module.text).filter(|&it| chosen.contains_key(it)) {
@@ -111,10 +119,10 @@ pub fn mark_cancellable(
 }
 
 /// What the attribute writes for a kernel that has no result.
-fn marks(options: u32) -> String {
+fn marks(options: KernelOptions) -> String {
     let result = TypeTag::of::<()>();
     let name = (0..16).map(|index| ("result_name", index, result.word(index as usize)));
-    let all = [("kernel", PROTOCOL, options), ("result_size", 0, 0)]
+    let all = [("kernel", PROTOCOL, options.bits()), ("result_size", 0, 0)]
         .into_iter()
         .chain(name);
     all.fold(String::new(), |mut text, (mark, first, second)| {

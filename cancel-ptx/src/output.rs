@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use cancel_device::control::BELLS;
 
+use crate::ir::Routine;
 use crate::parse::Module;
 use crate::passes::Rewritten;
 use crate::resources::has_room_for_bells;
-use crate::slow_path::{self, Routine};
+use crate::slow_path::{self};
 
 /// The first PTX that can take a parameter's address, and the first architecture whose threads have
 /// scoped loads and stores.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use cancel_device::control::{BlockWords, Launch};
-use cancel_device::signature::option;
+use cancel_device::options::KernelOptions;
 
 use crate::analyse::calls::{Calls, per_block};
 use crate::analyse::cuts::Summaries;
@@ -13,14 +13,14 @@ use crate::analyse::no_poll::set_depths;
 use crate::analyse::weight::weight;
 use crate::ir::{
     BlockId, Builder, Circumstances, Effect, End, Function, Instruction, Mark, Operand, PREFIX,
-    Text, Variable,
+    Routine, Text, Variable,
 };
-use crate::location::RawPlace;
+use crate::location::{Finding, RawPlace, accept};
 use crate::place::cycles::other_cycles;
 use crate::place::loops::{Callees, SHORT_RUN};
-use crate::program::{Finding, KERNEL, Program, accept};
+use crate::program::{KERNEL, Program};
 use crate::report::Entry;
-use crate::slow_path::{BLOCK_WORDS, LAUNCH, Routine};
+use crate::slow_path::{BLOCK_WORDS, LAUNCH};
 use crate::{Cause, Exemption, Report, Treatment, place, repair};
 
 /// A function that may run this many short runs' weight without reading its bell gets a gate at its
@@ -54,7 +54,7 @@ pub struct Rewritten {
 /// `number` tells the kernel's new names from those of the module's other kernels.
 pub fn rewrite(
     mut program: Program,
-    options: u32,
+    options: KernelOptions,
     room: Room,
     purpose: Purpose,
     number: usize,
@@ -62,7 +62,7 @@ pub fn rewrite(
     let program = &mut program;
     let mut report = Report::new(count_instructions(&program.functions));
     let has_regions = Calls::new(program).any(program, |it| it.no_poll_change().is_some())[KERNEL];
-    let exemption = match (options & option::RUNS_WHOLE != 0, has_regions) {
+    let exemption = match (options.runs_whole(), has_regions) {
         (true, _) => Exemption::StopOption,
         (false, true) => Exemption::NoPoll,
         (false, false) => Exemption::SpinLock,
@@ -118,7 +118,7 @@ pub fn rewrite(
     let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
     // Without room for its word, `block` is left out: it changes only who asks.
     let has_room = room.shared_bytes >= offset_of!(BlockWords, barriers) as u64;
-    let polls_by_block = polls && options & option::BLOCK != 0 && has_room;
+    let polls_by_block = polls && options.contains(KernelOptions::BLOCK) && has_room;
     let enters_by_block = enters_by_block(program, &calls, options);
     if !enters_by_block {
         place::entry::by_warp(&mut program.functions[KERNEL]);
@@ -265,7 +265,7 @@ pub fn gate_loops_and_calls(program: &mut Program, is_copied: &mut Vec<bool>) ->
 }
 
 /// Whether one thread must decide at the entry for its whole block.
-fn enters_by_block(program: &Program, calls: &Calls, options: u32) -> bool {
+fn enters_by_block(program: &Program, calls: &Calls, options: KernelOptions) -> bool {
     // In these a warp that did not start could not be made up for, or would cut a region in two.
     let needs_whole_block = |function: &Function| {
         function.ids().any(|block| {
@@ -279,7 +279,8 @@ fn enters_by_block(program: &Program, calls: &Calls, options: u32) -> bool {
             })
         })
     };
-    options & (option::RESUMABLE | option::RUNS_WHOLE) != 0
+    options.is_resumable()
+        || options.runs_whole()
         || calls
             .reached()
             .any(|at| needs_whole_block(&program.functions[at]))

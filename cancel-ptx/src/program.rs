@@ -4,10 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analyse::flow::Flow;
 use crate::analyse::loops::Loops;
-use crate::ir::{
-    Effect, Function, Instruction, MARK_PREFIX, Mark, Operand, Source, Text, Variable,
-};
-use crate::location::RawPlace;
+use crate::ir::{Effect, Function, Instruction, MARK_PREFIX, Mark, Operand, Text, Variable};
+use crate::location::{Finding, RawPlace, accept};
 use crate::parse::Module;
 use crate::{Cause, DEEPEST_NEST, tidy};
 
@@ -32,30 +30,6 @@ pub struct Targets {
 
 /// The sizes of a function's results and parameters. A call through a pointer must get them right.
 type Prototype = [Vec<u64>; 2];
-
-/// A [`Problem`](crate::Problem), before its place is looked up.
-pub struct Finding {
-    pub cause: Cause,
-    pub place: RawPlace,
-}
-
-impl Finding {
-    pub fn new(cause: Cause, function: &Function, source: Option<Source>) -> Self {
-        Self {
-            cause,
-            place: RawPlace::new(function, source),
-        }
-    }
-}
-
-/// `Ok` if nothing was found.
-pub fn accept(findings: Vec<Finding>) -> Result<(), Vec<Finding>> {
-    if findings.is_empty() {
-        Ok(())
-    } else {
-        Err(findings)
-    }
-}
 
 impl Targets {
     pub fn named(&self, name: &str) -> Option<usize> {

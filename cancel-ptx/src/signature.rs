@@ -1,13 +1,15 @@
 //! What a kernel's marks declare.
 
-use cancel_device::signature::{PROTOCOL, TypeTag};
+use cancel_device::control::PROTOCOL;
+use cancel_device::options::KernelOptions;
+use cancel_device::type_tag::TypeTag;
 
 use crate::Cause;
 use crate::ir::{Function, Mark};
-use crate::program::Finding;
+use crate::location::Finding;
 
 pub struct Signature {
-    pub options: u32,
+    pub options: KernelOptions,
     pub result: TypeTag,
 }
 
@@ -18,7 +20,7 @@ pub fn read(kernel: &Function) -> Result<Signature, Finding> {
             .as_mark()
             .map(|mark| (mark, instruction.mark_operands().1))
         {
-            Some((Mark::Kernel, [PROTOCOL, bits])) => options = Some(bits),
+            Some((Mark::Kernel, [PROTOCOL, bits])) => options = KernelOptions::from_bits(bits),
             Some((Mark::ResultSize, [bytes, _])) => size = Some(bytes as usize),
             Some((Mark::ResultName, [index @ ..16, word])) => {
                 name[index as usize] = Some(word.to_le_bytes())

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use cancel_device::control::{DeviceWords, Launch, Pace};
 
-use crate::ir::{Builder, Instruction, Operand, PREFIX, Reg, Variable, emit};
+use crate::ir::{Builder, Instruction, Operand, Reg, Routine, Variable, emit};
 use crate::parse::{Module, template};
 
 pub const TEXT: &str = include_str!("slow_path.ptx");
@@ -19,101 +19,15 @@ pub const BLOCK_WORDS: &str = "__cancel_block_words_";
 /// The module's table of bells.
 pub const BELLS: &str = "__cancel_bells";
 
-/// A function of the slow path. `slow-path/src/lib.rs` says what each does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Routine {
-    Leave,
-    EnterWarp,
-    BlockStarts,
-    Poll,
-    PollForBlock,
-    SweepPoll,
-    QuickPoll,
-    QuickPollForBlock,
-    FinishPoll,
-    PollByAddress,
-    HeedBell,
-    AfterShortBarrier,
-    AfterShortUnalignedBarrier,
-    AfterShortBallot,
-    CountedBarrier,
-}
-
-const NAMES: [(Routine, &str); 15] = [
-    (Routine::Leave, "leave"),
-    (Routine::EnterWarp, "enter_warp"),
-    (Routine::BlockStarts, "block_starts"),
-    (Routine::Poll, "poll"),
-    (Routine::PollForBlock, "poll_for_block"),
-    (Routine::SweepPoll, "sweep_poll"),
-    (Routine::QuickPoll, "quick_poll"),
-    (Routine::QuickPollForBlock, "quick_poll_for_block"),
-    (Routine::FinishPoll, "finish_poll"),
-    (Routine::PollByAddress, "poll_by_address"),
-    (Routine::HeedBell, "heed_bell"),
-    (Routine::AfterShortBarrier, "after_short_barrier"),
-    (
-        Routine::AfterShortUnalignedBarrier,
-        "after_short_unaligned_barrier",
-    ),
-    (Routine::AfterShortBallot, "after_short_ballot"),
-    (Routine::CountedBarrier, "counted_barrier"),
-];
-
 impl Routine {
-    /// The routine of this symbol, or of which it names a [copy](Self::symbol_of_copy).
-    pub fn named(symbol: &str) -> Option<Self> {
-        let name = symbol.strip_prefix(PREFIX)?.split('$').next()?;
-        NAMES
-            .iter()
-            .find(|(_, known)| *known == name)
-            .map(|&(routine, _)| routine)
-    }
-
-    pub fn symbol(self) -> String {
-        format!("{PREFIX}{}", NAMES[self as usize].1)
-    }
-
     /// The function that the polls with an answer call.
     pub fn relay_text() -> &'static str {
         library(RELAY)
     }
 
-    pub fn symbol_of_copy(self, number: usize) -> String {
-        format!("{}${number}", self.symbol())
-    }
-
     /// Its definition under this symbol, as a function that is private to its module.
     pub fn text(self, symbol: &str) -> String {
         library(&self.symbol()).replace(&self.symbol(), symbol)
-    }
-
-    /// The routine that it calls, which comes before it in their order.
-    pub fn callee(self) -> Option<Self> {
-        (self == Self::PollByAddress).then_some(Self::FinishPoll)
-    }
-
-    pub fn polls(self) -> bool {
-        self.is_quick_poll() || self.is_whole_poll() || self == Self::PollByAddress
-    }
-
-    /// Whether it answers 1 if the thread must leave, and otherwise 0.
-    pub fn is_whole_poll(self) -> bool {
-        matches!(self, Self::Poll | Self::PollForBlock | Self::SweepPoll)
-    }
-
-    /// Whether it is the first half of a gate's poll.
-    pub fn is_quick_poll(self) -> bool {
-        matches!(self, Self::QuickPoll | Self::QuickPollForBlock)
-    }
-
-    /// What stands for a routine that polls, under the `block` option.
-    pub fn for_block(self) -> Self {
-        match self {
-            Self::Poll => Self::PollForBlock,
-            Self::QuickPoll => Self::QuickPollForBlock,
-            other => other,
-        }
     }
 
     /// The fields that it takes after those which all take.
@@ -133,11 +47,6 @@ impl Routine {
             Self::EnterWarp => &[Field::TRUSTED_UNTIL],
             _ => &[],
         }
-    }
-
-    /// Whether it asks if a thread of the block was cut.
-    pub fn looks_for_cuts(self) -> bool {
-        self >= Self::AfterShortBarrier
     }
 }
 

@@ -4,7 +4,7 @@ use crate::Cause;
 use crate::analyse::flow::Flow;
 use crate::analyse::values::{Point, Values};
 use crate::ir::{BlockId, Builder, Effect, End, Function, Instruction, Mark, Operand, Reg, emit};
-use crate::program::Finding;
+use crate::location::Finding;
 
 pub fn tidy(function: &mut Function) -> Result<(), Finding> {
     remove_false_exits(function);

@@ -1,7 +1,6 @@
 //! The workspace's commands. Each one installs the tools that it needs.
 
 mod artifact;
-mod chart;
 mod commands;
 mod cross;
 mod examples;
@@ -33,7 +32,7 @@ enum Command {
     Bench(bench::Args),
     /// Compile the device crates to PTX
     Ptx(ptx::Args),
-    /// Draw the benchmark's results as SVG
+    /// Draw the benchmark's results, and write their table
     Plot(plot::Args),
     /// Check formatting, clippy, the documentation, and the types on other systems
     Lint,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, TempDir};
 
+use self::sources::cache;
 use crate::nvptx;
 use crate::tools::Rust;
 use crate::workspace::{LIBRARIES, Workspace, select};
@@ -31,11 +32,6 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     let project = Project::new(workspace)?;
     project.use_git()?;
     project.run()
-}
-
-/// What outlasts the projects, so that their dependencies are built once.
-fn cache(workspace: &Workspace) -> PathBuf {
-    workspace.target_dir().join("outside")
 }
 
 /// A copy of `tests/outside` in a temporary folder.

@@ -4,9 +4,10 @@
 
 use core::cell::Cell;
 
-use crate::signature::{TypeTag, cut_by, option};
-use crate::stop::Link;
+use crate::options::{CutBy, KernelOptions};
+use crate::stop::{Link, NO_JOB};
 use crate::sys::{Counters, Locals};
+use crate::type_tag::TypeTag;
 use crate::{grid, sys};
 
 /// `None` in a plain kernel and in plain CPU code.
@@ -16,8 +17,9 @@ fn job<'a>() -> Option<&'a Locals> {
     (!locals.launch.device.is_null()).then_some(locals)
 }
 
+/// A handle can outlive its kernel, so this checks that the thread has a job.
 pub fn link<'a>() -> Link<'a> {
-    let locals = sys::machine().locals();
+    let locals = job().expect(NO_JOB);
     // SAFETY: they are the running thread's.
     unsafe { Link::new(&locals.launch, locals.block) }
 }
@@ -26,7 +28,8 @@ pub fn enter<R, const OPTIONS: u32>() {
     // Checks the size of `R` at compile time.
     let _ = const { TypeTag::new::<R>("") };
     let link = link();
-    if OPTIONS & !option::REPORT == 0 {
+    let options = KernelOptions::from_bits_retain(OPTIONS);
+    if KernelOptions::REPORT.contains(options) {
         let asks_job = link.launch.pace.sample.has(grid::block_idx());
         if !link.job().warp_starts(asks_job, link.launch.trusted_until) {
             link.skip();
@@ -34,7 +37,7 @@ pub fn enter<R, const OPTIONS: u32>() {
     } else if !link.block_starts(if link.block.is_null() { 0 } else { 2 }) {
         sys::exit();
     }
-    if OPTIONS & option::RUNS_WHOLE != 0 {
+    if options.runs_whole() {
         begin_no_poll();
     }
 }
@@ -95,9 +98,9 @@ pub fn must_leave<const DEPTH: u32, const EVERY: u32>() -> bool {
 
 fn poll() -> bool {
     let link = link();
-    match link.launch.options & option::BLOCK {
-        0 => link.job().poll(true, false),
-        _ => link.job().poll_for_block(true, false),
+    match link.launch.options.contains(KernelOptions::BLOCK) {
+        false => link.job().poll(true, false),
+        true => link.job().poll_for_block(true, false),
     }
 }
 
@@ -125,10 +128,11 @@ impl LoopHistory {
             loop_head();
             return false;
         };
-        let by_block = match CUT_BY {
-            cut_by::BARRIERS if is_first_head => return false,
-            cut_by::BARRIERS => barriers_so_far() != self.barriers_before,
-            _ => CUT_BY == cut_by::BLOCK,
+        let by_block = match CutBy::from_low_bits(CUT_BY) {
+            CutBy::Barriers if is_first_head => return false,
+            CutBy::Barriers => barriers_so_far() != self.barriers_before,
+            CutBy::Thread => false,
+            CutBy::Block => true,
         };
         let is_due = EVERY != 0 || completes_round(&locals.counters.heads_since_poll, locals.strip);
         let stopped = is_due && must_leave::<DEPTH, EVERY>();

@@ -8,10 +8,10 @@
 use core::arch::asm;
 use core::ptr::null_mut;
 
-use crate::control::Launch;
-use crate::signature::{PROTOCOL, TypeTag};
-use crate::stop::Link;
+use crate::control::{Launch, PROTOCOL};
+use crate::stop::{Link, NO_JOB};
 use crate::sys;
+use crate::type_tag::TypeTag;
 
 /// The text of the mark `$name`. Its operands are its result, of so many bits, and its constants.
 macro_rules! text {
@@ -56,14 +56,21 @@ pub fn enter<R, const OPTIONS: u32>() {
     name!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 }
 
+/// A handle can outlive its kernel, so this checks that the thread has a job.
 #[inline(always)]
 pub fn link<'a>() -> Link<'a> {
     let launch: u64;
-    // SAFETY: it writes only its result, which `cancel-ptx` makes the address of the kernel's hidden
-    // parameter. Callers have a handle with a job, so they run in such a kernel.
+    // SAFETY: it writes only its result.
     unsafe {
         asm!(text!("launch", 64), out(reg64) launch, const 0, const 0, options(nomem, nostack));
-        Link::new(&*(launch as *const Launch), null_mut())
+    }
+    // SAFETY: `cancel-ptx` makes that the address of the kernel's hidden parameter. It stays null in a
+    // plain kernel.
+    unsafe {
+        Link::new(
+            (launch as *const Launch).as_ref().expect(NO_JOB),
+            null_mut(),
+        )
     }
 }
 

@@ -2,13 +2,14 @@
 
 pub use inventory;
 
-use crate::signature::TypeTag;
+use crate::options::KernelOptions;
+use crate::type_tag::TypeTag;
 
 /// A `#[cancellable]` kernel.
 pub struct Entry {
     pub module: &'static str,
     pub name: &'static str,
-    pub options: u32,
+    pub options: KernelOptions,
     /// Whether its source has anything that may poll after the entry.
     pub polls: bool,
     pub result: fn() -> TypeTag,
@@ -62,9 +63,9 @@ macro_rules! __register_kernel {
             $crate::sys::registry::Entry {
                 module: ::core::module_path!(),
                 name: ::core::stringify!($name),
-                options: $options,
+                options: $crate::options::KernelOptions::from_bits_retain($options),
                 polls: $polls,
-                result: $crate::signature::TypeTag::of::<$result>,
+                result: $crate::type_tag::TypeTag::of::<$result>,
                 params: &[$($(#[$cfg])* ::core::mem::size_of::<$first>(), $(#[$cfg])* ::core::mem::size_of::<$second>(),)*],
                 // SAFETY: the executor passes on its caller's promise about the arguments.
                 #[allow(unused_unsafe, unused_variables, deprecated)]

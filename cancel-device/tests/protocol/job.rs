@@ -133,7 +133,7 @@ impl Job {
         // Shared memory starts with whatever was there.
         let shared =
             [word!(self, block.cut), word!(self, block.polled_at)].map(|word| (word, 0xa5a5));
-        let words = if entry.options == 0 {
+        let words = if entry.options.is_empty() {
             std::ptr::null_mut()
         } else {
             word!(self, block)

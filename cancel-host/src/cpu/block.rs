@@ -7,7 +7,7 @@ use cancel_device::control::BlockWords;
 use cancel_device::sys::Meeting;
 
 use super::Fault;
-use super::executor::Grid;
+use super::grid::Grid;
 use super::shared::SharedMemory;
 use super::thread::{Arrival, Pause, Sm, Thread};
 
@@ -34,7 +34,7 @@ pub struct Block {
 
 impl Block {
     pub fn new(grid: &Rc<Grid>, number: u64) -> Result<Self, Fault> {
-        let size = grid.shape.block.count() as usize;
+        let size = grid.size.block.count() as usize;
         let sm = Rc::new(Sm {
             grid: grid.clone(),
             block: number,

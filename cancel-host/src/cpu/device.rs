@@ -8,10 +8,10 @@ use cancel_device::control::DeviceWords;
 use super::stream::{Command, Handle};
 use crate::backend::{Chip, Device, Ending, Queue, Span, downcast};
 use crate::doorbell::Doorbell;
-use crate::pool::Pool;
+use crate::pool::{self, Pool};
 use crate::{Error, Result};
 
-pub static POOL: LazyLock<Result<Arc<Pool>>> = LazyLock::new(|| Pool::new(Arc::new(Cpu)));
+pub static POOL: LazyLock<Result<Arc<Pool>>> = LazyLock::new(|| pool::stocked(Arc::new(Cpu)));
 
 struct Cpu;
 

@@ -10,10 +10,10 @@ use cancel_device::control::Launch;
 use corosensei::stack::DefaultStack;
 
 use super::block::Block;
-use super::stream::ThreadBody;
+use super::grid::{Grid, ThreadBody};
 use super::watchdog::Pulse;
 use super::{Fault, Settings, StopAt};
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 
 pub struct Executor {
     pulse: Arc<Pulse>,
@@ -22,21 +22,6 @@ pub struct Executor {
     /// Launches since the settings were set.
     launches: u32,
     stacks: Rc<RefCell<Vec<DefaultStack>>>,
-}
-
-/// What the threads of a launch share.
-pub struct Grid {
-    pub pulse: Arc<Pulse>,
-    pub shape: Shape,
-    pub settings: Settings,
-    pub log: Option<Sender<StopAt>>,
-    pub launch: u32,
-    pub body: ThreadBody,
-    pub hidden: Launch,
-    /// Time passes as threads look at it, so that runs repeat.
-    pub nanos: Cell<u32>,
-    /// Stacks that no thread is using.
-    pub stacks: Rc<RefCell<Vec<DefaultStack>>>,
 }
 
 impl Executor {
@@ -54,14 +39,19 @@ impl Executor {
         (self.settings, self.log, self.launches) = (settings, log, 0);
     }
 
-    pub fn run(&mut self, shape: Shape, hidden: Launch, body: &ThreadBody) -> Result<(), Fault> {
+    pub fn run(
+        &mut self,
+        size: LaunchSize,
+        hidden: Launch,
+        body: &ThreadBody,
+    ) -> Result<(), Fault> {
         let settings = self.settings;
         let mut random = fastrand::Rng::with_seed(settings.seed ^ u64::from(self.launches) << 32);
         prepare_words(&hidden);
         *self.pulse.limit.lock() = settings.stall_limit;
         let grid = Rc::new(Grid {
             pulse: self.pulse.clone(),
-            shape,
+            size,
             settings,
             log: self.log.clone(),
             launch: self.launches,
@@ -72,7 +62,7 @@ impl Executor {
         });
         self.launches = self.launches.wrapping_add(1);
 
-        let mut unstarted = 0..shape.grid.count();
+        let mut unstarted = 0..size.grid.count();
         let mut resident = Vec::new();
         let mut steps = 0;
         loop {

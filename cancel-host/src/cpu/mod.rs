@@ -45,17 +45,21 @@ mod buffer;
 mod device;
 mod executor;
 mod freeze;
+mod grid;
 mod module;
 mod settings;
 mod shared;
 mod stream;
+mod sweep;
 mod thread;
 mod watchdog;
 
 pub use self::buffer::DeviceBuffer;
+pub(crate) use self::device::POOL;
 pub use self::module::{Function, Module};
-pub use self::settings::{Settings, sweep};
+pub use self::settings::Settings;
 pub use self::stream::Stream;
+pub use self::sweep::sweep;
 pub use crate::StopAt;
 
 /// What the executor found wrong with a kernel. As on a GPU, the stream runs nothing afterwards.

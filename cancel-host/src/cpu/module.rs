@@ -7,12 +7,13 @@ use cancel_device::sys::registry::{self, Entry, inventory};
 
 use super::device::POOL;
 use super::stream::{Command, Handle};
-use crate::args::{Args, ByValue, Packed};
+use crate::args::{Args, ByValue};
 use crate::attribute::Attribute;
 use crate::backend::{self, Compiled, Footprint, Queue, downcast};
 use crate::doorbell::Table;
 use crate::kernel::{Loaded, Signature};
-use crate::shape::Shape;
+use crate::packed::Packed;
+use crate::size::LaunchSize;
 use crate::{Arg, Error, Kernel, Result};
 
 /// All `#[cancellable]` kernels in this program. A crate of kernels is linked only if something of
@@ -102,7 +103,7 @@ impl Compiled for Function {
     unsafe fn launch(
         &self,
         queue: &dyn Queue,
-        shape: &Shape,
+        size: &LaunchSize,
         attributes: &[Attribute],
         args: &Packed,
         hidden: Launch,
@@ -116,7 +117,7 @@ impl Compiled for Function {
         // SAFETY: the caller's promise.
         let thread = Arc::new(move || unsafe { run(&mut registry::Args(&bytes)) });
         downcast::<Handle>(queue)?.send(Command::Launch {
-            shape: *shape,
+            size: *size,
             hidden,
             thread,
         });

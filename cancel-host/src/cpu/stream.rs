@@ -7,13 +7,12 @@ use std::sync::{Arc, OnceLock};
 use cancel_device::control::Launch;
 use parking_lot::Mutex;
 
-use super::device::POOL;
 use super::executor::Executor;
+use super::grid::ThreadBody;
 use super::watchdog::{self, Pulse};
 use super::{Fault, Settings, StopAt, shared};
 use crate::backend::{self, Queue, Recording, Span, downcast};
-use crate::pool::Pool;
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 use crate::{Dim3, Error, Result, background};
 
 /// Stands in for a CUDA stream.
@@ -25,13 +24,10 @@ pub struct Handle {
     captured: Mutex<Option<Vec<Command>>>,
 }
 
-/// What each thread of a launch runs.
-pub type ThreadBody = Arc<dyn Fn() + Send + Sync>;
-
 #[derive(Clone)]
 pub enum Command {
     Launch {
-        shape: Shape,
+        size: LaunchSize,
         hidden: Launch,
         thread: ThreadBody,
     },
@@ -91,14 +87,14 @@ impl Stream {
         block: impl Into<Dim3>,
         thread: impl Fn() + Send + Sync + 'static,
     ) -> Result<()> {
-        let shape = Shape {
+        let size = LaunchSize {
             grid: grid.into(),
             block: block.into(),
             shared: 0,
         };
-        shape.check()?;
+        size.check()?;
         self.0.send(Command::Launch {
-            shape,
+            size,
             hidden: Launch::NONE,
             thread: Arc::new(thread),
         });
@@ -135,11 +131,11 @@ fn work(commands: &Mutex<Receiver<Command>>, pulse: &Arc<Pulse>, mut state: Resu
     for command in std::iter::from_fn(|| commands.lock().recv().ok()) {
         match command {
             Command::Launch {
-                shape,
+                size,
                 hidden,
                 thread,
             } if state.is_ok() => {
-                state = executor.run(shape, hidden, &thread);
+                state = executor.run(size, hidden, &thread);
                 if state.is_err() {
                     // Frees the stacks, which may be all the room that the process had.
                     executor = Executor::new(pulse.clone());
@@ -197,10 +193,6 @@ impl Handle {
 impl Queue for Handle {
     fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
-    }
-
-    fn pool(&self) -> Result<Arc<Pool>> {
-        POOL.clone()
     }
 
     fn has_own_capture(&self) -> bool {

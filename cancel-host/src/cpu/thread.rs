@@ -10,7 +10,7 @@ use cancel_device::sys::{Access, Counters, Dim, Locals, Machine, Meeting, with_m
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
-use super::executor::Grid;
+use super::grid::Grid;
 use super::{Fault, StopAt};
 
 const STACK_BYTES: usize = 512 << 10;
@@ -197,12 +197,12 @@ impl Machine for View {
     }
 
     fn dim(&self, dim: Dim) -> [u32; 3] {
-        let shape = &self.sm.grid.shape;
+        let size = &self.sm.grid.size;
         match dim {
-            Dim::Thread => shape.block.index_of(self.number.into()),
-            Dim::Block => shape.grid.index_of(self.sm.block),
-            Dim::BlockSize => shape.block.0,
-            Dim::GridSize => shape.grid.0,
+            Dim::Thread => size.block.index_of(self.number.into()),
+            Dim::Block => size.grid.index_of(self.sm.block),
+            Dim::BlockSize => size.block.0,
+            Dim::GridSize => size.grid.0,
         }
     }
 

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::{Bell, Receipt, Table, Write};
+use super::sender::Message;
+use super::wire::{Receipt, Write};
+use super::{Bell, Table};
 
 /// The copy of a job's signal that a ring puts beside the job's word.
 pub struct SignalCopy {
@@ -54,7 +56,8 @@ impl Ring {
 
     fn hand_over(self: &Arc<Self>) {
         if !self.is_handed_over.swap(true, Relaxed) {
-            let _ = self.bell.doorbell.ringer.send(Arc::downgrade(self));
+            let ring = Arc::downgrade(self);
+            let _ = self.bell.doorbell.ringer.send(Some(ring));
         }
     }
 
@@ -69,12 +72,14 @@ impl Ring {
         if doorbell.running_jobs.load(Relaxed) > 0 {
             self.hand_over();
         } else if self.claim() {
-            doorbell.send(std::slice::from_ref(self));
+            let ring: Arc<dyn Message> = self.clone();
+            doorbell.send(&[ring]);
         }
     }
+}
 
-    /// Whether this thread is the one to send it.
-    pub(super) fn claim(&self) -> bool {
+impl Message for Ring {
+    fn claim(&self) -> bool {
         let mut is_first = false;
         self.tables.get_or_init(|| {
             is_first = true;
@@ -84,15 +89,15 @@ impl Ring {
     }
 
     /// The signal's copy comes first, so that a thread which hears the bell finds it.
-    pub(super) fn writes(&self) -> impl Iterator<Item = Write> {
+    fn append_writes(&self, writes: &mut Vec<Write>) {
         let words = self
             .bell
             .words(self.tables.get().map_or(&[], Vec::as_slice));
-        std::iter::once(self.signal_copy.write)
-            .chain(words.into_iter().map(|word| (word, u32::MAX)))
+        writes.push(self.signal_copy.write);
+        writes.extend(words.into_iter().map(|word| (word, u32::MAX)));
     }
 
-    pub(super) fn note_sent(&self, receipt: Receipt) {
+    fn note_sent(&self, receipt: Receipt) {
         let _ = self.receipt.set(receipt);
     }
 }

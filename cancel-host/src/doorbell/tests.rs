@@ -1,10 +1,14 @@
 //! The doorbell's bookkeeping, over a wire that leads to a map.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use cancel_device::control::BELLS;
 
+use parking_lot::Mutex;
+
 use super::*;
+use crate::Result;
 
 const TABLE: u64 = 0x1000;
 const JOB_WORD: u64 = 8;
@@ -36,7 +40,7 @@ impl Rig {
     fn new() -> Self {
         let log = Log::default();
         let doorbell = Doorbell::new(Box::new(log.clone()));
-        let table = Table::new(&doorbell, TABLE);
+        let table = doorbell.table_at(TABLE);
         Self {
             log,
             doorbell,

@@ -10,7 +10,7 @@ use std::ffi::{c_char, c_void};
 use libloading::Library;
 
 use crate::attribute::Attribute;
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 
 /// A `CUcontext`, `CUstream` or any other of the driver's handles.
 pub type Raw = *mut c_void;
@@ -112,11 +112,11 @@ pub struct LaunchConfig {
 }
 
 impl LaunchConfig {
-    pub fn new(shape: &Shape, stream: Raw, attributes: &[Attribute]) -> Self {
+    pub fn new(size: &LaunchSize, stream: Raw, attributes: &[Attribute]) -> Self {
         Self {
-            grid: shape.grid.0,
-            block: shape.block.0,
-            shared: shape.shared,
+            grid: size.grid.0,
+            block: size.block.0,
+            shared: size.shared,
             stream,
             attributes: attributes
                 .first()

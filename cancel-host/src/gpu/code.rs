@@ -55,7 +55,7 @@ impl<M: Native> Code<M> {
                 Handle(unsafe { cuda_get!("finding a module", cuFuncGetModule(function.0))? });
             code.finished = Some((
                 module,
-                Table::new(doorbell, address_in(module, cancel_ptx::BELLS)?),
+                doorbell.table_at(address_in(module, cancel_ptx::BELLS)?),
             ));
         }
         Ok(code)

@@ -16,7 +16,7 @@ use super::wire::GpuWire;
 use crate::Result;
 use crate::backend::{Chip, Device, Ending, Queue, Span};
 use crate::doorbell::Doorbell;
-use crate::pool::Pool;
+use crate::pool::{self, Pool};
 
 /// By the driver's number for their context.
 static POOLS: Mutex<BTreeMap<u64, Weak<Pool>>> = Mutex::new(BTreeMap::new());
@@ -39,7 +39,7 @@ pub fn pool_of(context: Context) -> Result<Arc<Pool>> {
             cuStreamCreate(bindings::STREAM_NON_BLOCKING)
         )
     })?;
-    let made = Pool::new(Arc::new(Gpu {
+    let made = pool::stocked(Arc::new(Gpu {
         context,
         service: Handle(service),
         events: Events::new(context),
@@ -56,6 +56,13 @@ pub fn pool_of(context: Context) -> Result<Arc<Pool>> {
         .unwrap_or_else(|| made.clone());
     pools.insert(context.id, Arc::downgrade(&pool));
     Ok(pool)
+}
+
+impl GpuStream {
+    /// The pool of the stream's context.
+    pub fn pool(&self) -> Result<Arc<Pool>> {
+        pool_of(self.context()?)
+    }
 }
 
 struct Gpu {

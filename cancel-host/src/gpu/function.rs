@@ -11,11 +11,11 @@ use super::bindings::{self, LaunchConfig};
 use super::code::{Code, Loader, Native, registers, update_attribute};
 use super::driver::{Handle, cuda, cuda_get};
 use super::{GpuStream, registers::load_limited};
-use crate::args::Packed;
 use crate::attribute::Attribute;
 use crate::backend::{Compiled, Footprint, Function, Queue};
 use crate::doorbell::Table;
-use crate::shape::Shape;
+use crate::packed::Packed;
+use crate::size::LaunchSize;
 use crate::{Error, MAX_DYNAMIC_SHARED_BYTES, Result};
 
 /// What a kernel can be compiled again from.
@@ -148,9 +148,9 @@ impl<M: Native> GpuCopy<M> {
     }
 
     fn resident_blocks(&self, threads: u32, shared: u32) -> Result<u32> {
-        let (shape, blocks) = *self.resident.lock();
+        let (size, blocks) = *self.resident.lock();
         // The user may have raised the limit on shared memory since nothing fitted.
-        if shape == [threads, shared] && blocks != 0 {
+        if size == [threads, shared] && blocks != 0 {
             return Ok(blocks);
         }
         // SAFETY: the function is loaded.
@@ -170,7 +170,7 @@ impl<M: Native> GpuCopy<M> {
     }
 
     /// Names our own shared memory, if that may be why the driver refused a launch.
-    fn explain(&self, mut error: Error, shape: &Shape) -> Error {
+    fn explain(&self, mut error: Error, size: &LaunchSize) -> Error {
         if let (
             Error::Driver {
                 code: bindings::ERROR_INVALID_VALUE,
@@ -179,7 +179,7 @@ impl<M: Native> GpuCopy<M> {
             },
             added @ 1..,
             1..,
-        ) = (&mut error, self.kernel.added_shared_bytes, shape.shared)
+        ) = (&mut error, self.kernel.added_shared_bytes, size.shared)
         {
             *message += &format!(
                 "; stopping this kernel takes {added} bytes of the block's shared memory: if you asked for all there is, ask for that much less"
@@ -208,7 +208,7 @@ impl<M: Native> Compiled for GpuCopy<M> {
     unsafe fn launch(
         &self,
         queue: &dyn Queue,
-        shape: &Shape,
+        size: &LaunchSize,
         attributes: &[Attribute],
         args: &Packed,
         mut hidden: Launch,
@@ -221,7 +221,7 @@ impl<M: Native> Compiled for GpuCopy<M> {
             start
         });
         let mut params: Vec<_> = starts.chain([(&raw mut hidden).cast()]).collect();
-        let config = LaunchConfig::new(shape, stream, attributes);
+        let config = LaunchConfig::new(size, stream, attributes);
         // SAFETY: the caller's promise. The driver copies each parameter's bytes before it returns.
         let launched = self.code.context.with(|| unsafe {
             cuda!(
@@ -234,6 +234,6 @@ impl<M: Native> Compiled for GpuCopy<M> {
                 )
             )
         });
-        launched.map_err(|error| self.explain(error, shape))
+        launched.map_err(|error| self.explain(error, size))
     }
 }

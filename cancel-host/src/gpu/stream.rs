@@ -8,10 +8,8 @@ use parking_lot::Mutex;
 
 use super::bindings::{self, Raw};
 use super::context::Context;
-use super::device::pool_of;
 use super::driver::{Handle, cuda, cuda_get, gpu_count};
 use crate::backend::{Queue, Recording, downcast};
-use crate::pool::Pool;
 use crate::{Error, Result};
 
 /// `CU_STREAM_PER_THREAD`. Handles up to this one mean a default stream of the current context.
@@ -67,7 +65,11 @@ impl GpuStream {
     }
 
     /// The stream's own context, which need not be this thread's.
-    fn context(&self) -> Result<Context> {
+    pub(super) fn context(&self) -> Result<Context> {
+        if let Some(raw) = self.default_of {
+            // SAFETY: the library has just named it as its stream's context.
+            return unsafe { Context::new(raw.0) };
+        }
         let find = || {
             let mut raw = std::ptr::null_mut();
             // SAFETY: the caller borrows the stream.
@@ -87,14 +89,6 @@ impl Queue for GpuStream {
 
     fn is_per_thread(&self) -> bool {
         self.raw().addr() == PER_THREAD
-    }
-
-    fn pool(&self) -> Result<Arc<Pool>> {
-        // SAFETY: the library has just named it as its stream's context.
-        pool_of(
-            self.default_of
-                .map_or_else(|| self.context(), |raw| unsafe { Context::new(raw.0) })?,
-        )
     }
 
     fn has_own_capture(&self) -> bool {

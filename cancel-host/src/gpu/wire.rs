@@ -8,7 +8,7 @@ use super::context::Context;
 use super::driver::{Handle, cuda, cuda_get};
 use crate::Result;
 use crate::doorbell::{Receipt, Wire, Write};
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 
 /// An empty kernel may have to wait for room, and then holds up its stream. So there are several.
 const STREAMS: usize = 4;
@@ -104,7 +104,7 @@ impl GpuWire {
         let (raw, sent) = &mut self.streams[stream];
         let (mut word, mut number) = (self.mapped + 4 * stream as u64, sent.wrapping_add(1));
         let mut params = [(&raw mut word).cast(), (&raw mut number).cast()];
-        let one_thread = Shape {
+        let one_thread = LaunchSize {
             grid: 1.into(),
             block: 1.into(),
             shared: 0,

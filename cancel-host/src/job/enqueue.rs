@@ -8,6 +8,7 @@ use cancel_device::Pod;
 use super::Job;
 use crate::Result;
 use crate::backend::Queue;
+use crate::pool::Pool;
 
 impl<T: Pod> Job<'_, T> {
     /// Calls `work`, which queues something on the job's stream that cannot be cut: a call of cuBLAS, a copy,
@@ -32,7 +33,7 @@ impl<T: Pod> Job<'_, T> {
             run.has_plain_work = true;
             match run.slot.clone() {
                 Some(slot) => slot,
-                None => run.slot_in(&queue.pool()?)?,
+                None => run.slot_in(&pool_of(&**queue)?)?,
             }
         };
         // Unlocked meanwhile, so `work` may use the job. It may have queued something before a panic.
@@ -47,4 +48,14 @@ impl<T: Pod> Job<'_, T> {
             .map(|()| Some(result))
             .map_err(|error| run.explain(error))
     }
+}
+
+/// The pool for a job that has launched no kernel yet, and so has only its stream to go by.
+#[cfg_attr(not(feature = "driver"), expect(unused_variables))]
+fn pool_of(queue: &dyn Queue) -> Result<Arc<Pool>> {
+    #[cfg(feature = "driver")]
+    if let Ok(stream) = crate::backend::downcast::<crate::gpu::GpuStream>(queue) {
+        return stream.pool();
+    }
+    crate::cpu::POOL.clone()
 }

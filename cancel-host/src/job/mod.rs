@@ -1,6 +1,7 @@
 //! The public face of a job.
 
 mod enqueue;
+mod graph;
 mod lane;
 mod pending;
 mod route;
@@ -15,11 +16,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cancel_device::Pod;
-use cancel_device::signature::TypeTag;
+use cancel_device::type_tag::TypeTag;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-pub(crate) use self::lane::Work;
-pub(crate) use self::run::{Launched, Run};
+pub use self::graph::Graph;
+pub(crate) use self::run::Run;
 pub(crate) use self::submit::Request;
 pub use self::wait::JobFuture;
 use crate::backend::Queue;

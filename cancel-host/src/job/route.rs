@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lane::{Lane, Work};
-use super::{Launched, Run};
+use super::run::{Launched, Run};
 use crate::backend::Queue;
 use crate::pool::{Pool, Slot};
 use crate::{Error, Result};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cancel_device::control::Status;
-use cancel_device::signature::TypeTag;
+use cancel_device::type_tag::TypeTag;
 
 use super::lane::{Lane, Work};
 use crate::blocks::Claim;
@@ -16,7 +16,7 @@ use crate::{Error, Result, StopAt};
 pub struct Run {
     pub signal: Arc<Signal>,
     pub result: TypeTag,
-    result_bytes: usize,
+    pub(super) result_bytes: usize,
     /// `None` for the default.
     pub interval_ns: Option<u32>,
     pub uses_doorbell: bool,
@@ -42,7 +42,7 @@ pub struct Run {
     /// What ended the launches, other than themselves.
     pub(super) fault: Option<Error>,
     /// The user has been told of the job's failure, if it has one.
-    pub(super) told: bool,
+    pub(super) is_reported: bool,
 }
 
 /// What a job knows of its launches. A graph hands it on to each replay.
@@ -92,7 +92,7 @@ impl Run {
             may_block: true,
             skipped: false,
             fault: None,
-            told: false,
+            is_reported: false,
         }
     }
 

@@ -62,7 +62,7 @@ impl Run {
             return error;
         }
         self.note_fault(error.clone());
-        self.told = true;
+        self.is_reported = true;
         self.settle(Waiter::OnlyLooks).err().unwrap_or(error)
     }
 
@@ -164,7 +164,7 @@ impl Run {
     pub(super) fn outcome<T: Pod>(&mut self, waiter: Waiter) -> Result<Outcome<T>> {
         self.check_runs()?;
         let settled = self.settle(waiter);
-        self.told = settled.is_err();
+        self.is_reported = settled.is_err();
         settled.inspect_err(|error| tracing::debug!(%error, "job failed"))?;
         let status = self.status();
         let cancelled = status.cut != 0 || self.skipped;
@@ -201,7 +201,10 @@ impl Drop for Run {
         let chores = self.slot.as_ref().map(|slot| slot.pool.chores.clone());
         // The job may be the last to hold a module.
         let hold = chores.as_ref().map(Chores::hold);
-        let unread = self.settle(Waiter::OnlyLooks).err().filter(|_| !self.told);
+        let unread = self
+            .settle(Waiter::OnlyLooks)
+            .err()
+            .filter(|_| !self.is_reported);
         self.signal.release();
         drop((self.slot.take(), std::mem::take(&mut self.launched), hold));
         chores

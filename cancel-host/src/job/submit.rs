@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cancel_device::control::Launch;
-use cancel_device::signature::{TypeTag, option};
+use cancel_device::options::KernelOptions;
+use cancel_device::type_tag::TypeTag;
 
+use super::Run;
+use super::lane::Work;
 use super::route::Route;
 use super::settle::Waiter;
-use super::{Run, Work};
-use crate::args::Packed;
 use crate::attribute::Attribute;
 use crate::backend::Queue;
 use crate::blocks::Claim;
 use crate::kernel::Loaded;
+use crate::packed::Packed;
 use crate::pool::Slot;
-use crate::shape::Shape;
+use crate::size::LaunchSize;
 use crate::{Blocks, Error, Result, pace};
 
 const LONGEST_SLICE: Duration = Duration::from_secs(2);
@@ -24,7 +26,7 @@ const LONGEST_SLICE: Duration = Duration::from_secs(2);
 pub struct Request<'a> {
     pub kernel: &'a Arc<Loaded>,
     pub queue: &'a Arc<dyn Queue>,
-    pub shape: Shape,
+    pub size: LaunchSize,
     pub args: &'a Packed,
     pub attributes: &'a [Attribute],
     pub blocks: Option<&'a Blocks>,
@@ -34,7 +36,7 @@ pub struct Request<'a> {
 impl Run {
     fn check(&self, request: &Request) -> Result<()> {
         let signature = &request.kernel.signature;
-        request.shape.check()?;
+        request.size.check()?;
         if !request.args.fit(&signature.params) {
             return Err(Error::Arguments {
                 kernel: signature.name.to_string(),
@@ -54,7 +56,7 @@ impl Run {
             .launched
             .step_queue
             .is_some_and(|id| id != request.queue.id());
-        if signature.has(option::BETWEEN_LAUNCHES) && elsewhere {
+        if signature.options.contains(KernelOptions::BETWEEN_LAUNCHES) && elsewhere {
             return Err(Error::invalid(
                 "a job's whole steps follow one another: launch them all on one stream",
             ));
@@ -68,7 +70,12 @@ impl Run {
             return self.require_running(queue, &kernel.pool, "`Blocks` or time slices");
         }
         match self.route(queue, &kernel.pool)? {
-            Route::UsersCapture if kernel.signature.has(option::BETWEEN_LAUNCHES) => {
+            Route::UsersCapture
+                if kernel
+                    .signature
+                    .options
+                    .contains(KernelOptions::BETWEEN_LAUNCHES) =>
+            {
                 Err(Error::invalid(
                     "a replay of your own graph cannot count whole steps: capture those with `Graph::capture`",
                 ))
@@ -78,7 +85,13 @@ impl Run {
     }
 
     fn check_cooperative(&self, request: &Request, resumes: bool) -> Result<()> {
-        if resumes || request.kernel.signature.has(option::BETWEEN_BLOCKS) {
+        if resumes
+            || request
+                .kernel
+                .signature
+                .options
+                .contains(KernelOptions::BETWEEN_BLOCKS)
+        {
             return Err(Error::invalid(
                 "all blocks of a cooperative launch must run together, so it cannot stop between blocks or be resumed",
             ));
@@ -100,7 +113,7 @@ impl Run {
         let Some(stop) = &mut self.stop_at else {
             return Ok(0);
         };
-        let (signature, Shape { grid, block, .. }) = (&request.kernel.signature, request.shape);
+        let (signature, LaunchSize { grid, block, .. }) = (&request.kernel.signature, request.size);
         if signature.polls && !signature.is_for_sweep {
             return Err(Error::invalid(
                 "`stop_at` needs a module that was loaded from `sweep_ptx`; the CPU executor has `Settings::stop_at`",
@@ -131,7 +144,7 @@ impl Run {
         let Request {
             kernel,
             queue,
-            shape,
+            size,
             args,
             attributes,
             ..
@@ -139,7 +152,7 @@ impl Run {
         let route = self.route_of(request)?;
         let claim = request
             .blocks
-            .map(|blocks| blocks.claim(kernel, &shape))
+            .map(|blocks| blocks.claim(kernel, &size))
             .transpose()?;
         // SAFETY: the caller's promise.
         let is_cooperative = attributes.iter().any(|it| unsafe { it.is_cooperative() });
@@ -152,11 +165,10 @@ impl Run {
             return Ok(());
         }
         let slot = self.slot_in(&kernel.pool)?;
-        let (code, resident_blocks) = kernel.function.copy_for(
-            shape.grid.count(),
-            shape.block.count() as u32,
-            shape.shared,
-        )?;
+        let (code, resident_blocks) =
+            kernel
+                .function
+                .copy_for(size.grid.count(), size.block.count() as u32, size.shared)?;
         if let Some((bell, table)) = self.launched.bell.as_ref().zip(code.bells()) {
             bell.add_table(table);
         }
@@ -178,7 +190,7 @@ impl Run {
                 slot.clear_grid_workspace(&**queue)?;
             }
             // SAFETY: the caller's promise, and `check`.
-            unsafe { code.launch(&**queue, &shape, attributes, args, hidden) }
+            unsafe { code.launch(&**queue, &size, attributes, args, hidden) }
         };
         let work = Work {
             may_need_cancel: kernel.signature.polls,
@@ -192,15 +204,15 @@ impl Run {
             (self.launched.steps, self.launched.step_queue) = (hidden.step_count, Some(queue.id()));
         }
         if let Some(claim) = &claim {
-            claim.launched(kernel, &shape);
+            claim.launched(kernel, &size);
         }
         self.claims.extend(claim);
-        tracing::trace!(kernel = &*kernel.signature.name, grid = ?shape.grid.0, block = ?shape.block.0, "launched");
+        tracing::trace!(kernel = &*kernel.signature.name, grid = ?size.grid.0, block = ?size.block.0, "launched");
         Ok(())
     }
 
     fn hidden_parameter(&mut self, request: &Request, slot: &Slot, resident_blocks: u32) -> Launch {
-        let Request { kernel, shape, .. } = request;
+        let Request { kernel, size, .. } = request;
         let (signature, launched) = (&kernel.signature, &mut self.launched);
         let is_first = launched.kernels.is_empty();
         let known = launched
@@ -212,9 +224,9 @@ impl Run {
 
             launched.kernels.len() - 1
         });
-        let block_size = shape.block.count() as u32;
+        let block_size = size.block.count() as u32;
         let grid = pace::Grid {
-            blocks: shape.grid.count(),
+            blocks: size.grid.count(),
             resident_blocks,
             block_size,
             is_first,
@@ -232,7 +244,8 @@ impl Run {
             bell: launched.bell.as_ref().map_or(0, |bell| bell.offset()),
             block_size,
             pace: pace::pace(interval_ns, kernel.pool.device.chip(), &grid),
-            step_ticket: if signature.has(option::BETWEEN_LAUNCHES) {
+            result_bytes: self.result_bytes as u32,
+            step_ticket: if signature.options.contains(KernelOptions::BETWEEN_LAUNCHES) {
                 slot.next_ticket()
             } else {
                 0
@@ -247,7 +260,11 @@ impl Run {
     /// As for [`launch!`](crate::launch).
     pub unsafe fn launch_in_slices(&mut self, request: Request, slice: Duration) -> Result<()> {
         let kernel = request.kernel;
-        if !kernel.signature.has(option::BETWEEN_BLOCKS) {
+        if !kernel
+            .signature
+            .options
+            .contains(KernelOptions::BETWEEN_BLOCKS)
+        {
             return Err(Error::invalid(format!(
                 "kernel `{}` cannot run in slices: give it `#[cancellable(stop = between_blocks)]`",
                 kernel.signature.name
@@ -266,7 +283,7 @@ impl Run {
         let route = self.route_of(&request)?;
         let own_blocks;
         if request.blocks.is_none() {
-            own_blocks = Blocks::for_loaded(kernel, request.shape.grid)?;
+            own_blocks = Blocks::for_loaded(kernel, request.size.grid)?;
             request.blocks = Some(&own_blocks);
         }
         self.join(Waiter::Rings);

@@ -52,11 +52,13 @@ impl Chores {
         Hold(self.clone())
     }
 
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     pub fn is_idle(&self) -> bool {
         self.state.lock().holds == 0
     }
 
     /// Does those that wait in spite of any hold, so that they do not pile up in a context that is never idle.
+    #[cfg_attr(not(feature = "driver"), expect(dead_code))]
     pub fn do_now(&self) {
         let chores = std::mem::take(&mut self.state.lock().waiting);
         chores.into_iter().for_each(|chore| chore());

@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::sync::Arc;
 
-use super::{Chores, Pool};
+use super::chores::Chores;
 use crate::Result;
 use crate::backend::Device;
 
@@ -31,17 +31,26 @@ fn pages(bytes: usize) -> Layout {
 }
 
 impl Memory {
-    pub fn on_device(pool: &Pool, bytes: usize) -> Result<Arc<Self>> {
+    pub fn on_device(
+        device: &Arc<dyn Device>,
+        chores: &Arc<Chores>,
+        bytes: usize,
+    ) -> Result<Arc<Self>> {
         Ok(Self::own(
-            pool,
-            pool.device.alloc(bytes)?,
+            device,
+            chores,
+            device.alloc(bytes)?,
             std::ptr::null_mut(),
             bytes,
         ))
     }
 
     /// It is zeroed.
-    pub fn pinned(pool: &Pool, bytes: usize) -> Result<Arc<Self>> {
+    pub fn pinned(
+        device: &Arc<dyn Device>,
+        chores: &Arc<Chores>,
+        bytes: usize,
+    ) -> Result<Arc<Self>> {
         let layout = pages(bytes);
         // SAFETY: the layout has a size. The memory is ours until it is unpinned.
         unsafe {
@@ -49,9 +58,10 @@ impl Memory {
             if on_host.is_null() {
                 alloc::handle_alloc_error(layout);
             }
-            let mapped = pool.device.pin(on_host, layout.size());
+            let mapped = device.pin(on_host, layout.size());
             Ok(Self::own(
-                pool,
+                device,
+                chores,
                 mapped.inspect_err(|_| alloc::dealloc(on_host, layout))?,
                 on_host,
                 bytes,
@@ -59,13 +69,19 @@ impl Memory {
         }
     }
 
-    fn own(pool: &Pool, on_device: *mut u8, on_host: *mut u8, bytes: usize) -> Arc<Self> {
+    fn own(
+        device: &Arc<dyn Device>,
+        chores: &Arc<Chores>,
+        on_device: *mut u8,
+        on_host: *mut u8,
+        bytes: usize,
+    ) -> Arc<Self> {
         Arc::new(Self {
             on_device,
             on_host,
             bytes,
-            device: pool.device.clone(),
-            chores: pool.chores.clone(),
+            device: device.clone(),
+            chores: chores.clone(),
         })
     }
 }

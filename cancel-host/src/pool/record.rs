@@ -4,24 +4,14 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use cancel_device::control::{FailureSite, HostRecord, MAX_RESULT, Status};
+use cancel_device::control::{FailureSite, HostRecord, Status};
 
-use super::shelf::{Piece, Shelf};
+use super::shelf::Piece;
+use super::stock::RESULT_BYTES;
 use super::{Memory, Pool};
 use crate::Result;
 
-/// The room for a result in each size of record. Most results are small.
-const RESULT_BYTES: [usize; 2] = [128, MAX_RESULT];
 const CHUNK_BYTES: usize = 1 << 19;
-
-#[derive(Default)]
-pub(super) struct Records([Shelf<()>; RESULT_BYTES.len()]);
-
-impl Records {
-    pub fn trim(&self) {
-        self.0.iter().for_each(Shelf::trim);
-    }
-}
 
 /// A [`HostRecord`], whose value is cut short.
 pub struct Record {
@@ -44,7 +34,9 @@ impl Record {
     pub fn take(pool: &Arc<Pool>, result_bytes: usize) -> Result<Self> {
         let size = usize::from(result_bytes > RESULT_BYTES[0]);
         let bytes = offset_of!(HostRecord, verdicts.value) + RESULT_BYTES[size];
-        let piece = pool.records.0[size].take(bytes, || Memory::pinned(pool, CHUNK_BYTES))?;
+        let piece = pool.records[size].take(bytes, || {
+            Memory::pinned(&pool.device, &pool.chores, CHUNK_BYTES)
+        })?;
         Ok(Self {
             piece,
             size,
@@ -149,7 +141,7 @@ impl Drop for Record {
     fn drop(&mut self) {
         if !*self.is_retired.get_mut() {
             self.reset();
-            let has_surplus = self.pool.records.0[self.size].put(&mut self.piece);
+            let has_surplus = self.pool.records[self.size].put(&mut self.piece);
             self.pool.plan_trim(has_surplus);
         }
     }

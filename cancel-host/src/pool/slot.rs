@@ -2,11 +2,12 @@
 
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use cancel_device::control::{DeviceWords, GRID_WORKSPACE_WORDS};
 
 use super::shelf::Piece;
+use super::stock::Words;
 use super::{Memory, Pool, Record};
 use crate::Result;
 use crate::backend::Queue;
@@ -14,18 +15,6 @@ use crate::doorbell::SignalCopy;
 
 /// The driver hands out no less at a time.
 const CHUNK_BYTES: usize = 2 << 20;
-
-/// What the host knows of some [`DeviceWords`].
-#[derive(Default)]
-pub(super) struct Words {
-    /// How many jobs have had them.
-    jobs: u32,
-    /// As [`DeviceWords::replays`] will be, once what is queued has run.
-    replays: AtomicU32,
-    last_ticket: AtomicU32,
-    /// The device's progress count when it was last read. It is never reset.
-    progress: AtomicU64,
-}
 
 pub struct Slot {
     words: Piece<Words>,
@@ -37,7 +26,7 @@ impl Slot {
     pub fn take(pool: &Arc<Pool>, result_bytes: usize) -> Result<Self> {
         let record = Record::take(pool, result_bytes)?;
         let words = pool.words.take(size_of::<DeviceWords>(), || {
-            let memory = Memory::on_device(pool, CHUNK_BYTES)?;
+            let memory = Memory::on_device(&pool.device, &pool.chores, CHUNK_BYTES)?;
             // SAFETY: it has just been allocated.
             unsafe { pool.device.zero(memory.on_device, CHUNK_BYTES)? };
             Ok(memory)

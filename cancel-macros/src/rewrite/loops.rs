@@ -80,7 +80,7 @@ impl Rewriter<'_> {
             this.visit_parts(looped);
             let depth = this.place.no_poll_depth;
             let head = parse_hygienic! {
-                __loop.head::<#depth, #every, { #rt::cut_by::#cut_by }>(|| { #(#code)*; });
+                __loop.head::<#depth, #every, { #rt::CutBy::#cut_by as u32 }>(|| { #(#code)*; });
             };
             body(looped).stmts.insert(0, head);
         });

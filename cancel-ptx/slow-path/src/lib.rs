@@ -25,7 +25,7 @@ macro_rules! routines {
         ) $(-> $output)? {
             #[allow(unused_mut)]
             let mut launch = Launch { device, host, epoch, ledger, ..Launch::NONE };
-            $(launch.$($field).+ = $value;)*
+            $(launch.$($field).+ = $value.into();)*
             // SAFETY: the caller's promise.
             let $link = unsafe { Link::new(&launch, block) };
             $body

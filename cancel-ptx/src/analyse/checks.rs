@@ -4,8 +4,7 @@
 //! them meet twice. But an exit releases a shuffle or a vote, and a cut is visible by then. So it is
 //! enough to look for one before the result can have any effect.
 
-use super::cuts::leaves_if;
-use crate::ir::{BlockId, Effect, End, Function, Instruction, Operand};
+use crate::ir::{BlockId, Effect, End, Function, Instruction, Operand, Reg, Routine};
 use crate::slow_path::cut_test_in;
 
 /// Whether the block is a collective that ends, with some value, even if lanes have exited.
@@ -45,6 +44,12 @@ pub fn is_checked(function: &Function, block: BlockId) -> bool {
             cut_test_in(&function[next].code)
                 .is_some_and(|is_cut| leaves_if(function, next, is_cut))
         })
+}
+
+/// Whether the block ends by leaving if the predicate holds.
+pub fn leaves_if(function: &Function, block: BlockId, holds: Reg) -> bool {
+    let leaves = |to| function.routines(to).any(|it| it == Routine::Leave);
+    matches!(function[block].end, End::Branch { predicate, if_true, .. } if predicate == holds && leaves(if_true))
 }
 
 /// The blocks that follow this one without a branch. So many are enough, and end any cycle.

@@ -4,9 +4,9 @@ use super::calls::{self, Calls};
 use super::checks::is_checked;
 use super::flow::{self, Flow};
 use super::together::{self, Surroundings, Units};
-use crate::ir::{BlockId, Effect, End, Function, Operand, Reg, Unit};
+use crate::ir::{BlockId, Effect, End, Function, Operand, Routine, Unit};
 use crate::program::{KERNEL, Program};
-use crate::slow_path::{Routine, block_size_in};
+use crate::slow_path::block_size_in;
 
 /// What holds of each function of a program, with all that it calls.
 pub struct Summaries {
@@ -69,12 +69,6 @@ fn splits(function: &Function) -> Vec<Split> {
             .unwrap_or_default()
     };
     function.ids().map(of_block).collect()
-}
-
-/// Whether the block ends by leaving if the predicate holds.
-pub fn leaves_if(function: &Function, block: BlockId, holds: Reg) -> bool {
-    let leaves = |to| function.routines(to).any(|it| it == Routine::Leave);
-    matches!(function[block].end, End::Branch { predicate, if_true, .. } if predicate == holds && leaves(if_true))
 }
 
 /// A barrier or collective.

@@ -4,7 +4,7 @@
 //! may merge code from inside and outside a region, so this finds the least and the most that the
 //! count can be. Where they differ, a gate looks at the register.
 
-use cancel_device::signature::option;
+use cancel_device::options::KernelOptions;
 
 use super::calls::Calls;
 use crate::ir::{BlockId, Depth, Instruction};
@@ -14,14 +14,14 @@ use crate::program::{KERNEL, Program};
 const DEEPEST: u32 = 8;
 
 /// Sets the [`Depth`] of every block that the kernel can reach.
-pub fn set_depths(program: &mut Program, calls: &Calls, options: u32) {
+pub fn set_depths(program: &mut Program, calls: &Calls, options: KernelOptions) {
     let mut known = Vec::from_iter(
         program
             .functions
             .iter()
             .map(|it| vec![None::<Depth>; it.len()]),
     );
-    let start = u32::from(options & option::RUNS_WHOLE != 0);
+    let start = u32::from(options.runs_whole());
     let mut pending = vec![(
         KERNEL,
         BlockId::ENTRY,

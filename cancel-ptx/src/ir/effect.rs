@@ -1,7 +1,6 @@
 //! What an instruction means for stopping: whether threads meet at it, or it calls, or is a mark.
 
-use super::{BlockId, Function, Instruction, MARK_PREFIX, Operand, Reg, Registers};
-use crate::slow_path::Routine;
+use super::{BlockId, Function, Instruction, MARK_PREFIX, Operand, Reg, Registers, Routine};
 
 pub enum Effect<'a> {
     /// It concerns its own thread alone.
@@ -61,7 +60,7 @@ pub enum Mark {
     EndNoPoll,
     /// Gives 1 if the thread must leave. It has the depth up to which it polls, and `every` or zero.
     Poll,
-    /// The same for an `#[on_cut]` loop, with `cut_by` in the lowest two bits of the depth.
+    /// The same for an `#[on_cut]` loop, with a `CutBy` in the lowest two bits of the depth.
     OnCut,
     /// The code of an `#[on_cut]` follows.
     Saving,
@@ -93,6 +92,12 @@ const MARKS: [(&str, Mark); 14] = [
 const MARK_OPCODE: &str = "@mark.";
 
 impl Function {
+    /// The meeting that the block consists of, if it is one.
+    pub fn meeting(&self, block: BlockId) -> Option<(&Instruction, Unit)> {
+        let first = self[block].code.first()?;
+        Some((first, first.meets()?))
+    }
+
     /// The routines of the slow path that the block calls.
     pub fn routines(&self, block: BlockId) -> impl Iterator<Item = Routine> {
         let always_run = self[block].code.iter().filter(|it| it.guard.is_none());

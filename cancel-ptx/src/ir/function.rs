@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use super::{Guard, Instruction, Operand, PREFIX, Reg, Registers, Source, Text, Unit};
+use super::{Guard, Instruction, Operand, PREFIX, Reg, Registers, Source, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(u32);
@@ -245,12 +245,6 @@ impl Function {
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.code)
-    }
-
-    /// The meeting that the block consists of, if it is one.
-    pub fn meeting(&self, block: BlockId) -> Option<(&Instruction, Unit)> {
-        let first = self[block].code.first()?;
-        Some((first, first.meets()?))
     }
 
     pub fn mentions(&self, reg: Reg) -> bool {

@@ -234,16 +234,3 @@ impl Instruction {
         self.operands.iter().find(|operand| operand.is_address())
     }
 }
-
-/// The size of a type such as `u32`: 1 for `pred`, and 0 if it is no scalar type.
-pub fn type_bits(name: &str) -> u32 {
-    match name {
-        "pred" => 1,
-        "bf16" => 16,
-        "f16x2" | "bf16x2" => 32,
-        _ => (name.strip_prefix(['b', 'u', 's', 'f']))
-            .and_then(|bits| bits.parse().ok())
-            .filter(|bits| matches!(bits, 8 | 16 | 32 | 64 | 128))
-            .unwrap_or(0),
-    }
-}

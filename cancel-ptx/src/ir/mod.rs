@@ -6,6 +6,7 @@ mod function;
 mod instruction;
 mod print;
 mod registers;
+mod routine;
 
 use std::rc::Rc;
 
@@ -15,8 +16,9 @@ pub use self::effect::{Barrier, BarrierAction, Effect, Mark, Unit};
 pub use self::function::{
     BlockId, Circumstances, Depth, End, Function, Header, Variable, room_for,
 };
-pub use self::instruction::{Guard, Instruction, Operand, Source, type_bits};
-pub use self::registers::{Reg, Registers};
+pub use self::instruction::{Guard, Instruction, Operand, Source};
+pub use self::registers::{Reg, Registers, type_bits};
+pub use self::routine::Routine;
 
 pub type Text = Rc<str>;
 

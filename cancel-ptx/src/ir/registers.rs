@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{PREFIX, Text, type_bits};
+use super::{PREFIX, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(u32);
@@ -119,5 +119,18 @@ impl Registers {
     pub fn declared_type(&self, reg: Reg) -> Option<&str> {
         let register = &self.0[reg.index()];
         (!register.is_parameter).then_some(&register.ty)
+    }
+}
+
+/// The size of a type such as `u32`: 1 for `pred`, and 0 if it is no scalar type.
+pub fn type_bits(name: &str) -> u32 {
+    match name {
+        "pred" => 1,
+        "bf16" => 16,
+        "f16x2" | "bf16x2" => 32,
+        _ => (name.strip_prefix(['b', 'u', 's', 'f']))
+            .and_then(|bits| bits.parse().ok())
+            .filter(|bits| matches!(bits, 8 | 16 | 32 | 64 | 128))
+            .unwrap_or(0),
     }
 }

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use cancel_device::control::{DeviceWords, LOOK_LASTS, Pace, TICK_BITS};
 
 use crate::analyse::flow::Flow;
-use crate::ir::{BlockId, Builder, End, Function, Instruction, Operand, Reg, emit};
-use crate::slow_path::{Field, Routine};
+use crate::ir::{BlockId, Builder, End, Function, Instruction, Operand, Reg, Routine, emit};
+use crate::slow_path::Field;
 
 /// Lets each warp decide whether it starts. That is one load from L1, unless its SM has seen a stop, no
 /// look at the host's signal is recent, or its block is one of the sample.

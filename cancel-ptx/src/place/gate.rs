@@ -3,9 +3,9 @@
 
 use cancel_device::control::Pace;
 
-use crate::ir::{Builder, Function, Guard, Instruction, Operand, Reg, emit};
+use crate::ir::{Builder, Function, Guard, Instruction, Operand, Reg, Routine, emit};
 use crate::parse::template;
-use crate::slow_path::{BELLS, Field, Routine};
+use crate::slow_path::{BELLS, Field};
 
 /// The fuel that a function starts with.
 pub const FIRST_FUEL: u64 = 1024;

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use cancel_device::signature::cut_by;
+use cancel_device::options::CutBy;
 
 use crate::Cause;
 use crate::analyse::flow::reachable;
-use crate::ir::{BlockId, Builder, Effect, Function, Instruction, Mark, Reg, Unit, emit};
-use crate::program::Finding;
-use crate::slow_path::Routine;
+use crate::ir::{BlockId, Builder, Effect, Function, Instruction, Mark, Reg, Routine, Unit, emit};
+use crate::location::Finding;
 
 /// `calls_meet` has, for each block, the largest unit that may meet in the functions that it calls.
 pub fn expand(function: &mut Function, calls_meet: &[Option<Unit>]) -> Vec<Finding> {
@@ -135,9 +134,9 @@ fn is_cut_by_block(
             .filter(|it| it.as_mark() == Some(Mark::OnCut));
         first.map(|mark| mark.mark_operands().1[0])
     };
-    match constants(head)? & 3 {
-        cut_by::BARRIERS => {}
-        said => return Some(said == cut_by::BLOCK),
+    match CutBy::from_low_bits(constants(head)?) {
+        CutBy::Barriers => {}
+        said => return Some(said == CutBy::Block),
     }
     // The optimiser may have copied the loop's body, and the mark with it.
     let is_head = |block| constants(block) == constants(head);

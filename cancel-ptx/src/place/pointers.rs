@@ -6,7 +6,8 @@
 
 use crate::analyse::calls::Calls;
 use crate::ir::{Builder, End, Instruction, Operand, emit};
-use crate::program::{Finding, Program};
+use crate::location::Finding;
+use crate::program::Program;
 use crate::tidy::rewrite_calls;
 
 /// `is_copied` tells the functions that need the job.

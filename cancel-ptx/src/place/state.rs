@@ -11,7 +11,8 @@ use crate::analyse::calls::Calls;
 use crate::ir::{
     BlockId, Builder, Effect, End, Function, Instruction, Operand, PREFIX, Reg, Variable, emit,
 };
-use crate::program::{Finding, KERNEL, Program};
+use crate::location::Finding;
+use crate::program::{KERNEL, Program};
 
 /// The registers that a function takes, and those of them that it gives back.
 #[derive(Clone, Default)]

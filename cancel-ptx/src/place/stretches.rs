@@ -27,13 +27,13 @@ pub fn cut(function: &mut Function) {
             true => 0,
             false => before.map(|from| behind[from.index()]).max().unwrap_or(0),
         };
-        let (code, mut rest) = (&function[block].code, ahead[block.index()]);
+        let (code, mut remaining) = (&function[block].code, ahead[block.index()]);
         let mut hazards = Hazards::default();
         for (index, instruction) in code.iter().enumerate() {
             let may_cut = function[block].depth.always_polls()
                 && index + TEST_LEN < code.len()
                 && hazards.are_past();
-            if may_cut && since >= SHORT_RUN && rest >= SHORTEST_REST {
+            if may_cut && since >= SHORT_RUN && remaining >= SHORTEST_REST {
                 places.push((block, index, index - hazards.straight.min(LEAD)));
                 since = 0;
             }
@@ -44,7 +44,7 @@ pub fn cut(function: &mut Function) {
             } else {
                 since + own
             };
-            rest = rest.saturating_sub(own);
+            remaining = remaining.saturating_sub(own);
         }
         behind[block.index()] = since;
     }

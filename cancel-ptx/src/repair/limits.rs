@@ -1,6 +1,6 @@
 //! What no repair can make safe.
 
-use cancel_device::signature::option;
+use cancel_device::options::KernelOptions;
 
 use crate::Cause;
 use crate::analyse::calls::Calls;
@@ -9,12 +9,13 @@ use crate::analyse::flow::Flow;
 use crate::analyse::ranges::{Range, Ranges};
 use crate::analyse::values::{Point, Values};
 use crate::ir::{Effect, Function, Unit};
-use crate::program::{Finding, Program};
+use crate::location::Finding;
+use crate::program::Program;
 
 /// The places in a program with its polls at which a cut would do harm.
-pub fn beyond_repair(program: &Program, calls: &Calls, options: u32) -> Vec<Finding> {
+pub fn beyond_repair(program: &Program, calls: &Calls, options: KernelOptions) -> Vec<Finding> {
     let has_cuts = Summaries::new(program, calls).has_cuts;
-    if !has_cuts && options & option::BETWEEN_LAUNCHES != 0 {
+    if !has_cuts && options.contains(KernelOptions::BETWEEN_LAUNCHES) {
         return Vec::new();
     }
     let (mut findings, mut counted, mut whole) = (Vec::new(), Vec::new(), Vec::new());

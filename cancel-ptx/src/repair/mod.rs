@@ -13,11 +13,10 @@ use crate::analyse::calls::Calls;
 use crate::analyse::checks::{is_released, last_of_run};
 use crate::analyse::cuts::{Summaries, meetings};
 use crate::ir::{
-    BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Unit, emit,
+    BarrierAction, BlockId, Builder, Effect, Function, Instruction, Operand, Routine, Unit, emit,
 };
 use crate::location::RawPlace;
 use crate::program::Program;
-use crate::slow_path::Routine;
 
 /// What was repaired, and how.
 type Repairs = Vec<(RawPlace, Repair)>;

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::module;
 use super::trial::Trial;
+use super::{DEFAULTS, module};
 
 const RELATIONS: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
 const STEPS: [i64; 6] = [1, -1, 4, -2, 3, -7];
@@ -34,7 +34,7 @@ fn counted_loop(ty: &str, relation: &str, step: i64, random: &mut Rng) -> String
     };
     let start = format!("ld.param.b{bits} {counter}, [a]; ld.param.b{bits} {bound}, [b];");
     let body = format!("ld.param.u64 %rd3, [out]; {start}\nagain: {iteration}\nend: {store}");
-    module("", 0, &body)
+    module("", DEFAULTS, &body)
 }
 
 /// A start and a bound. One is at an edge of the type, and the other near it or at another.
@@ -107,7 +107,7 @@ fn loop_that_only_looks_short_is_stopped() {
         let body = format!(
             "mov.u32 %r1, {start}; mov.u64 %rd1, 0; again: st.global.u32 [%rd1], %r1; {iteration} @%p1 bra again;"
         );
-        let mut trial = Trial::new(module("", 0, &body));
+        let mut trial = Trial::new(module("", DEFAULTS, &body));
         trial.check([0, 0], 2000, 4, random);
         assert!(trial.cuts > 0, "{iteration}");
     }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::KERNEL;
 use super::arithmetic::{Type, compute};
-use crate::ir::{BlockId, End, Function, Instruction, Operand, Text};
+use crate::ir::{BlockId, End, Function, Instruction, Operand, Routine, Text};
 use crate::parse::Module;
-use crate::slow_path::{BELLS, LAUNCH, Routine};
+use crate::slow_path::{BELLS, LAUNCH};
 
 /// The clock cycles between a thread's polls. An instruction takes one.
 pub const PERIOD: u32 = 8 * Pace::STEP;

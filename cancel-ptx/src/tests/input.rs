@@ -1,7 +1,7 @@
 //! PTX as tools write it reads like clean PTX, and the rest gets a clear error.
 
 use super::compiled::LOOPS;
-use super::{accepted, causes, module};
+use super::{DEFAULTS, accepted, causes, module};
 use crate::{Cause, DEEPEST_NEST, Error, LARGEST_MODULE, finish};
 
 fn polls(ptx: &str) -> bool {
@@ -48,16 +48,16 @@ fn text_that_ends_early_or_is_no_ptx_is_an_error_with_its_line() {
 fn call_through_an_alias_or_any_register_is_followed() {
     let spin = ".func spin() { again: bra again; }";
     let alias = format!("{spin} .func other(); .alias other, spin;");
-    assert!(polls(&module(&alias, 0, "call other, ();")));
+    assert!(polls(&module(&alias, DEFAULTS, "call other, ();")));
     let call = ".reg .b64 target; mov.u64 target, spin; shape: .callprototype _ (); call target, (), shape;";
-    assert!(polls(&module(spin, 0, call)));
-    assert!(!polls(&module(spin, 0, "")));
+    assert!(polls(&module(spin, DEFAULTS, call)));
+    assert!(!polls(&module(spin, DEFAULTS, "")));
 }
 
 #[test]
 fn pragma_before_the_body_does_not_hide_the_kernel() {
     assert!(polls(
-        &module("", 0, "again: bra again;").replace("b)\n", "b) .pragma \"nounroll\";\n")
+        &module("", DEFAULTS, "again: bra again;").replace("b)\n", "b) .pragma \"nounroll\";\n")
     ));
 }
 
@@ -69,7 +69,7 @@ fn finished_text_that_was_changed_says_to_rebuild() {
 
 #[test]
 fn users_name_that_would_clash_is_an_error() {
-    let error = finish(&module(".global .u32 __cancel_bells;", 0, "")).unwrap_err();
+    let error = finish(&module(".global .u32 __cancel_bells;", DEFAULTS, "")).unwrap_err();
     assert_eq!(error, Error::ReservedName("__cancel_bells".into()));
 }
 
@@ -80,7 +80,7 @@ fn loops_nest_up_to_the_limit_and_no_deeper() {
         let ends = (0..depth)
             .rev()
             .map(|at| format!("setp.eq.u32 %p1, %r1, {at}; @%p1 bra L{at};\n"));
-        causes(&module("", 0, &String::from_iter(heads.chain(ends))))
+        causes(&module("", DEFAULTS, &String::from_iter(heads.chain(ends))))
     };
     assert_eq!(nest(DEEPEST_NEST), []);
     assert_eq!(nest(DEEPEST_NEST + 1), [Cause::DeepNest]);
@@ -92,19 +92,19 @@ fn long_chains_do_not_overflow_the_stack() {
     let sums = "add.u32 %r1, %r1, 1; xor.b32 %r1, %r1, %r2;".repeat(10_000);
     assert!(polls(&module(
         "",
-        0,
+        DEFAULTS,
         &format!("{sums} again: add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, %r1; @%p1 bra again;")
     )));
     let calls = (1..2000).map(|at| format!(".func f{at}() {{ call f{}, (); }}\n", at - 1));
     let functions = String::from(".func f0() { again: bra again; }") + &String::from_iter(calls);
-    assert!(polls(&module(&functions, 0, "call f1999, ();")));
+    assert!(polls(&module(&functions, DEFAULTS, "call f1999, ();")));
 }
 
 #[test]
 fn braces_or_bytes_past_the_limit_are_refused() {
     let braces = "{".repeat(100_000) + &"}".repeat(100_000);
     assert!(matches!(
-        causes(&module("", 0, &braces))[..],
+        causes(&module("", DEFAULTS, &braces))[..],
         [Cause::Unreadable(_)]
     ));
     // Memory that is never touched takes no room.

@@ -13,17 +13,21 @@ mod refusals;
 mod stretches;
 mod trial;
 
+use cancel_device::options::KernelOptions;
+
 use crate::{Cause, Finished, finish};
 
+/// A kernel with the bare attribute has these.
+const DEFAULTS: KernelOptions = KernelOptions::empty();
 /// The name of the kernel in [`module`].
 const KERNEL: &str = "k__cancellable";
 
 /// A module with one annotated kernel, whose parameters are `out`, `a` and `b`.
-fn module(variables: &str, options: u32, body: &str) -> String {
+fn module(variables: &str, options: KernelOptions, body: &str) -> String {
     let head = format!("{KERNEL}(.param .u64 out, .param .u64 a, .param .u64 b)");
     (include_str!("kernel.ptx").replace("VARIABLES", variables))
         .replace("HEAD", &head)
-        .replace("OPTIONS", &options.to_string())
+        .replace("OPTIONS", &options.bits().to_string())
         .replace("BODY", &spell_out_marks(body))
 }
 

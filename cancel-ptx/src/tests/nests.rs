@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::module;
 use super::trial::Trial;
+use super::{DEFAULTS, module};
 
 /// Writes the code of one function. `%r1` is a hash of all that it has done, `%r2` and `%r3` are the
 /// kernel's `a` and `b`, and `%r4` is scratch.
@@ -194,7 +194,11 @@ pub fn program(seed: u64) -> String {
     let functions = String::from_iter((0..callees).map(|number| function(number, random)));
     let depth = random.u32(1..4);
     let start = format!("mov.u32 %r1, {seed}; ld.param.u32 %r2, [a]; ld.param.u32 %r3, [b];");
-    module(&functions, 0, &(start + &code(random, depth, callees)))
+    module(
+        &functions,
+        DEFAULTS,
+        &(start + &code(random, depth, callees)),
+    )
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::{KERNEL, module};
+use super::{DEFAULTS, KERNEL, module};
 use crate::analyse::calls::Calls;
 use crate::analyse::no_poll::set_depths;
 use crate::ir::Function;
@@ -19,7 +19,7 @@ const RESULT: &str = "// Becomes:\n";
 pub fn input(file: &str) -> String {
     let (before, _) = file.split_once(RESULT).unwrap();
     let (functions, body) = before.split_once(BODY).unwrap_or(("", before));
-    module(functions, 0, body)
+    module(functions, DEFAULTS, body)
 }
 
 /// The function, without its declarations, its signature, and the passing of arguments to the slow path.
@@ -34,7 +34,7 @@ fn outline(function: &Function) -> String {
     let mut lines = Vec::<&str>::new();
     for line in text.lines().filter(|line| !is_noise(line)) {
         let is_slow_path =
-            |name: &str| crate::slow_path::Routine::named(&format!("__cancel_{name}")).is_some();
+            |name: &str| crate::ir::Routine::named(&format!("__cancel_{name}")).is_some();
         if line.starts_with("\tcall") && line.split([' ', ',']).any(is_slow_path) {
             while lines
                 .pop_if(|it| {
@@ -57,7 +57,7 @@ fn check(name: &str, pass: impl FnOnce(&mut Program)) {
         panic!("the kernel cannot be read");
     };
     let calls = Calls::new(&program);
-    set_depths(&mut program, &calls, 0);
+    set_depths(&mut program, &calls, DEFAULTS);
     pass(&mut program);
     let result = String::from_iter(program.functions.iter().map(outline));
     let (before, _) = file.split_once(RESULT).unwrap();

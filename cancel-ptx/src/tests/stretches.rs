@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::evaluator::{Code, Ending, Host};
 use super::trial::Trial;
-use super::{accepted, module};
+use super::{DEFAULTS, accepted, module};
 
 const START: &str = "ld.param.u64 %rd1, [out]; ld.param.u32 %r1, [a];\n";
 const STORE: &str = "st.global.u32 [%rd1], %r1;\n";
@@ -15,7 +15,7 @@ fn arithmetic(pairs: usize) -> String {
 }
 
 fn polls(body: &str) -> bool {
-    accepted(&module("", 0, body)).kernels()["k"]
+    accepted(&module("", DEFAULTS, body)).kernels()["k"]
         .as_ref()
         .unwrap()
         .polls
@@ -24,10 +24,10 @@ fn polls(body: &str) -> bool {
 #[test]
 fn long_stretch_is_cut_within_and_leaves_a_prefix() {
     let body = START.to_string() + &(arithmetic(400) + STORE).repeat(8);
-    let mut trial = Trial::new(module("", 0, &body));
+    let mut trial = Trial::new(module("", DEFAULTS, &body));
     trial.check([3, 0], 8, 100, &mut Rng::with_seed(1));
     assert!(polls(&body) && trial.cuts >= 4);
-    let finished = Code::new(accepted(&module("", 0, &body)).ptx());
+    let finished = Code::new(accepted(&module("", DEFAULTS, &body)).ptx());
     let (trace, ending) = finished.run([3, 0], 64, Host::Nothing, 8);
     assert!(ending == Ending::Returned && trace.longest_gap < 1700);
 }

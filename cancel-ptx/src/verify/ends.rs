@@ -9,7 +9,8 @@ use crate::analyse::loops::{LoopId, Loops};
 use crate::analyse::ranges::{Edge, Ranges};
 use crate::analyse::values::Values;
 use crate::ir::{BlockId, Function};
-use crate::program::{Finding, Program};
+use crate::location::Finding;
+use crate::program::Program;
 
 /// A loop that may go round more often than this between two polls is not bounded.
 pub const MOST_TRIPS: u64 = 1 << 17;

@@ -6,16 +6,18 @@
 pub mod ends;
 pub mod polls;
 
+use cancel_device::options::KernelOptions;
+
 use crate::Cause;
 use crate::analyse::calls::Calls;
 use crate::analyse::cuts::{Summaries, meetings};
 use crate::analyse::flow::Flow;
 use crate::analyse::no_poll::set_depths;
-use crate::ir::{Effect, Instruction, Mark, Unit};
-use crate::program::{Finding, Program, accept};
-use crate::slow_path::Routine;
+use crate::ir::{Effect, Instruction, Mark, Routine, Unit};
+use crate::location::{Finding, accept};
+use crate::program::Program;
 
-pub fn verify(program: &mut Program, options: u32) -> Result<(), Vec<Finding>> {
+pub fn verify(program: &mut Program, options: KernelOptions) -> Result<(), Vec<Finding>> {
     let calls = Calls::new(program);
     set_depths(program, &calls, options);
     let mut findings = ends::check(program, &calls);

@@ -3,8 +3,7 @@
 use cancel_device::control::Pace;
 
 use crate::analyse::flow::{Flow, reach};
-use crate::ir::{BlockId, End, Function, Instruction, Operand, Reg};
-use crate::slow_path::Routine;
+use crate::ir::{BlockId, End, Function, Instruction, Operand, Reg, Routine};
 
 /// Each list tells, for each block, whether a thread that passes it again and again is sure to poll.
 pub struct Polls {

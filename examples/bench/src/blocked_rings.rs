@@ -7,8 +7,8 @@ use cancel_host::{Job, Outcome, launch};
 use cudarc::driver::{result, sys};
 use cust::memory::DeviceBuffer;
 
-use crate::Options;
 use crate::gpu::{Gpu, on_data};
+use crate::options::Options;
 use crate::results::Results;
 use crate::timing::{Stops, WINDOW, micros, pause};
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 use cust::function::FunctionAttribute;
 use cust::memory::LockedBuffer;
 
-use crate::Options;
 use crate::gpu::Gpu;
+use crate::options::Options;
 use crate::results::{Results, Row};
 use crate::timing::{Stops, WINDOW, micros, pause};
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 use cancel_host::{Job, launch};
 use cudarc::driver::{CudaContext, LaunchConfig};
 
-use crate::Options;
 use crate::gpu::{Gpu, on_data};
+use crate::options::Options;
 use crate::results::Results;
 use crate::timing::{interleaved, micros};
 

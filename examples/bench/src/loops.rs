@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use crate::cases::Case;
 use crate::gpu::{Gpu, WORDS};
 use crate::method::{Code, Grid, Method, Settings};
+use crate::options::Options;
+use crate::outputs;
 use crate::results::{Results, Row};
 use crate::timing::{Stops, WINDOW, calibrate, interleaved, micros, percent_over};
-use crate::{Options, outputs};
 
 const ROUNDS: usize = 5;
 const SHORT_US: f64 = 50.0;

@@ -9,65 +9,19 @@ mod host_calls;
 mod loading;
 mod loops;
 mod method;
+mod options;
 mod outputs;
 mod results;
 mod timing;
 mod ways_to_stop;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
+use crate::options::Options;
 use crate::results::Results;
-
-#[derive(Parser)]
-#[command(about)]
-pub struct Options {
-    /// Write the results as JSON to this file, or without one to standard output
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
-    json: Option<PathBuf>,
-    /// Use this PTX of the benchmark's kernels, from either backend, instead of the built-in one
-    #[arg(long, value_name = "FILE")]
-    ptx: Option<PathBuf>,
-    /// Load this cubin, which was assembled from that PTX once it was finished
-    #[arg(long, value_name = "FILE")]
-    cubin: Option<PathBuf>,
-    /// Run only these: names of kernels, `tuning`, `held-out`, `floor`, `wide`, `curve`, `host`, `blocked`, `features`,
-    /// `loading`
-    #[arg(long, value_delimiter = ',')]
-    only: Vec<String>,
-    /// Leave out every method but `plain` and `default`
-    #[arg(long)]
-    no_baselines: bool,
-    /// Only run `plain` and `default` once each, for `ncu --profile-from-start off`
-    #[arg(long)]
-    profile: bool,
-    /// The length of a long run, in milliseconds
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(2..=1000))]
-    run_ms: u32,
-    /// The poll interval of `default` and `block`, in microseconds [default: the library's]
-    #[arg(long)]
-    interval_us: Option<u64>,
-    /// How many cancels each stop time is taken over
-    #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u32).range(200..))]
-    cancels: u32,
-}
-
-impl Options {
-    fn wants(&self, names: &[&str]) -> bool {
-        self.only.is_empty()
-            || self
-                .only
-                .iter()
-                .any(|wanted| names.contains(&wanted.as_str()))
-    }
-
-    fn interval(&self) -> Option<Duration> {
-        self.interval_us.map(Duration::from_micros)
-    }
-}
 
 fn main() -> Result<()> {
     let options = Options::parse();

@@ -8,8 +8,8 @@ use cancel_host::{CancellationToken, Graph, Job, Outcome, Race, launch};
 use cudarc::driver::CudaStream;
 use cust::memory::LockedBuffer;
 
-use crate::Options;
 use crate::gpu::{Gpu, on_data};
+use crate::options::Options;
 use crate::results::Results;
 use crate::timing::{Stops, WINDOW, micros, pause};
 

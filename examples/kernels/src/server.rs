@@ -1,6 +1,6 @@
 //! A search for long Collatz sequences.
 
-use cancel_device::{Cancel, cancellable, finish, grid_stride, handle};
+use cancel_device::{cancellable, finish, grid_stride};
 use kernel_prelude::kernel;
 
 /// Finishes with a number that takes at least `wanted` steps to reach 1. It may take for ever.
@@ -12,15 +12,14 @@ use kernel_prelude::kernel;
 pub unsafe fn collatz(wanted: u32) {
     for index in grid_stride(usize::MAX) {
         let start = index as u64 + 1;
-        if steps(handle!(), start).is_some_and(|steps| steps >= wanted) {
+        if steps(start).is_some_and(|steps| steps >= wanted) {
             finish!(start);
         }
     }
 }
 
 /// How many steps `n` takes to reach 1, unless it outgrows 64 bits on the way.
-#[cancellable]
-pub fn steps(cancel: Cancel, mut n: u64) -> Option<u32> {
+pub fn steps(mut n: u64) -> Option<u32> {
     let mut steps = 0;
     while n > 1 {
         if n >= u64::MAX / 3 {

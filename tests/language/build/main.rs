@@ -1,5 +1,5 @@
-//! Writes each file of shapes again, without the attribute and with each option, and a test for
-//! each shape. The copies are plain text, so lints see them as they see a user's code.
+//! Writes each file of constructs again, without the attribute and with each option, and a test for
+//! each construct. The copies are plain text, so lints see them as they see a user's code.
 
 mod nests;
 
@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 const KERNEL: &str = "#[cancellable]\n#[kernel]";
-/// What follows the name of a shape.
+/// What follows the name of a construct.
 const PARAMETERS: &str = "(t: &Trace)";
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets this"));
     // Two packages share this script.
-    let shapes = Path::new(env!("CARGO_MANIFEST_DIR"))
+    let constructs = Path::new(env!("CARGO_MANIFEST_DIR"))
         .ancestors()
-        .map(|package| package.join("tests/language/shapes"))
-        .find(|shapes| shapes.exists())
-        .expect("the shapes are in the outer package");
-    println!("cargo::rerun-if-changed={}", shapes.display());
-    for file in fs::read_dir(shapes)? {
+        .map(|package| package.join("tests/language/constructs"))
+        .find(|constructs| constructs.exists())
+        .expect("the constructs are in the outer package");
+    println!("cargo::rerun-if-changed={}", constructs.display());
+    for file in fs::read_dir(constructs)? {
         let file = file?;
         let source = fs::read_to_string(file.path())?;
         fs::write(out.join(file.file_name()), variants(&source))?;

@@ -5,7 +5,7 @@ use fastrand::Rng;
 const NESTS: u64 = 24;
 const DEPTH: usize = 3;
 
-/// A file of shapes.
+/// A file of constructs.
 pub fn source() -> String {
     let nests = (0..NESTS).map(|seed| {
         let mut writer = Writer {

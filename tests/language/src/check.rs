@@ -1,4 +1,4 @@
-//! Compares a shape with the same source without the attribute.
+//! Compares a construct with the same source without the attribute.
 
 use cancel_host::Outcome;
 
@@ -11,11 +11,11 @@ const STRIDE: u32 = 7;
 /// The most polls that are tried.
 const STOPS: usize = 300;
 
-/// Checks promises 1 and 2 for each variant of the shape `name`, from a module of tests beside it.
+/// Checks promises 1 and 2 for each variant of the construct `name`, from a module of tests beside it.
 pub fn check(tests: &str, name: &str, plain: fn(&Trace)) {
     let (file, _) = tests.rsplit_once("::").expect("a module within a file");
     let expected = Trace::of(plain);
-    assert!(expected.len() >= N as usize, "the shape is too short");
+    assert!(expected.len() >= N as usize, "the construct is too short");
     for variant in VARIANTS {
         let name = format!("{file}::{variant}{name}");
         let runner = Runner::new(&name);

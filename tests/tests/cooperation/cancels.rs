@@ -1,4 +1,4 @@
-//! Cancels each shape at random moments.
+//! Cancels each pattern at random moments.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use cancel_host::Job;
 use cancel_tests::{Bench, rounds, spin_for};
 use rig::{Kernel, Stream, sized};
 
-use crate::shapes::{self, Shape};
+use crate::patterns::{self, Pattern};
 use crate::trial::{Reach, Size, Trial};
 
 /// How much longer than one with hardly any work a launch should take.
@@ -40,26 +40,26 @@ fn time(stream: &Stream, trial: &mut Trial) -> Result<Duration> {
 }
 
 /// Adds work until a launch is long enough to be hit, however fast the device is.
-fn calibrate(stream: &Stream, shape: &Shape, kernel: &Kernel) -> Result<Size> {
+fn calibrate(stream: &Stream, pattern: &Pattern, kernel: &Kernel) -> Result<Size> {
     let mut size = Size { work: 2, ..SIZE };
-    let idle = time(stream, &mut Trial::new(shape, kernel, size)?)?;
+    let idle = time(stream, &mut Trial::new(pattern, kernel, size)?)?;
     loop {
         size.work += size.work / 2;
-        let took = time(stream, &mut Trial::new(shape, kernel, size)?)?;
+        let took = time(stream, &mut Trial::new(pattern, kernel, size)?)?;
         if took > idle + BUSY.max(idle / 2) || size.work >= MOST_WORK {
             return Ok(size);
         }
     }
 }
 
-fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
-    let (kernel, stream) = (bench.module.kernel(shape.kernel)?, bench.device.stream()?);
-    let cancels = rounds(if shape.is_variant { MANY } else { 10_000 }, 3);
+fn cancel_often(bench: &Bench, pattern: &Pattern) -> Result<()> {
+    let (kernel, stream) = (bench.module.kernel(pattern.kernel)?, bench.device.stream()?);
+    let cancels = rounds(if pattern.is_variant { MANY } else { 10_000 }, 3);
     let size = match cancels {
-        MANY.. => calibrate(&stream, shape, &kernel)?,
+        MANY.. => calibrate(&stream, pattern, &kernel)?,
         _ => SIZE,
     };
-    let mut trial = Trial::new(shape, &kernel, size)?;
+    let mut trial = Trial::new(pattern, &kernel, size)?;
     let before = Instant::now();
     let full = time(&stream, &mut trial)?;
     let whole = before.elapsed() / TIMINGS;
@@ -99,5 +99,5 @@ fn cancel_often(bench: &Bench, shape: &Shape) -> Result<()> {
 #[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
 fn cancels_at_random_moments_make_nothing_up() -> Result<()> {
     let bench = Bench::open()?;
-    shapes::each(shapes::all(), |shape| cancel_often(&bench, shape))
+    patterns::each(patterns::all(), |pattern| cancel_often(&bench, pattern))
 }

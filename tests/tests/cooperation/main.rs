@@ -6,7 +6,7 @@ mod cancels;
 #[cfg(not(feature = "gpu"))]
 mod executor;
 mod model;
-mod shapes;
+mod patterns;
 #[cfg(not(feature = "gpu"))]
 mod sweeps;
 mod trial;

@@ -1,16 +1,16 @@
-//! Stops each shape at every one of its polls, on the CPU executor.
+//! Stops each pattern at every one of its polls, on the CPU executor.
 
 use anyhow::{Result, ensure};
 use cancel_host::cpu::{self, Module, Settings, Stream};
 use cancel_host::{Error, Job};
 
-use crate::shapes::{self, Shape};
+use crate::patterns::{self, Pattern};
 use crate::trial::{Reach, Size, Trial};
 
 /// Returns how many launches were cut midway.
-fn sweep(shape: &Shape, seed: u64, size: Size) -> Result<usize> {
-    let kernel = Module::new().kernel(shape.kernel)?;
-    let mut trial = Trial::new(shape, &kernel, size)?;
+fn sweep(pattern: &Pattern, seed: u64, size: Size) -> Result<usize> {
+    let kernel = Module::new().kernel(pattern.kernel)?;
+    let mut trial = Trial::new(pattern, &kernel, size)?;
     let settings = Settings {
         seed,
         ..Settings::default()
@@ -50,11 +50,11 @@ const SIZES: [Size; 3] = [
 
 #[test]
 fn a_stop_at_any_poll_makes_nothing_up() -> Result<()> {
-    shapes::each(shapes::all(), |shape| {
+    patterns::each(patterns::all(), |pattern| {
         (0..).zip(SIZES).try_for_each(|(seed, size)| {
-            let midway = sweep(shape, seed, size)?;
+            let midway = sweep(pattern, seed, size)?;
             ensure!(
-                midway >= shape.live.len(),
+                midway >= pattern.live.len(),
                 "only {midway} launches were cut midway"
             );
             Ok(())
@@ -65,10 +65,10 @@ fn a_stop_at_any_poll_makes_nothing_up() -> Result<()> {
 /// A sweep has strips of one iteration. Longer ones take other paths, which differ between threads.
 #[test]
 fn a_full_run_is_right_at_any_pace() -> Result<()> {
-    shapes::each(shapes::all(), |shape| {
-        let (kernel, stream) = (Module::new().kernel(shape.kernel)?, Stream::new());
+    patterns::each(patterns::all(), |pattern| {
+        let (kernel, stream) = (Module::new().kernel(pattern.kernel)?, Stream::new());
         let mut trial = Trial::new(
-            shape,
+            pattern,
             &kernel,
             Size {
                 blocks: 2,

@@ -1,4 +1,4 @@
-//! Launches one shape, and holds what it wrote against the model.
+//! Launches one pattern, and holds what it wrote against the model.
 
 use anyhow::{Result, bail, ensure};
 use cancel_host::{Error, Job, Outcome, launch};
@@ -8,7 +8,7 @@ use cust::memory::CopyDestination;
 use rig::{DeviceBuffer, Kernel};
 
 use crate::model::Block;
-use crate::shapes::{End, Shape};
+use crate::patterns::{End, Pattern};
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -27,7 +27,7 @@ pub enum Reach {
 }
 
 pub struct Trial<'a> {
-    shape: &'a Shape,
+    pattern: &'a Pattern,
     kernel: &'a Kernel<'a>,
     size: Size,
     out: DeviceBuffer<u32>,
@@ -37,12 +37,12 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(shape: &'a Shape, kernel: &'a Kernel<'a>, mut size: Size) -> Result<Self> {
-        size.rounds = shape.rounds.unwrap_or(size.rounds);
-        let expected = full_run(shape, size);
+    pub fn new(pattern: &'a Pattern, kernel: &'a Kernel<'a>, mut size: Size) -> Result<Self> {
+        size.rounds = pattern.rounds.unwrap_or(size.rounds);
+        let expected = full_run(pattern, size);
         let written = vec![0; expected.len()];
         Ok(Self {
-            shape,
+            pattern,
             kernel,
             size,
             out: DeviceBuffer::from_slice(&written)?,
@@ -62,7 +62,7 @@ impl<'a> Trial<'a> {
             rounds,
             work,
         } = self.size;
-        let (kernel, Shape { block, live, .. }) = (self.kernel, self.shape);
+        let (kernel, Pattern { block, live, .. }) = (self.kernel, self.pattern);
         let out = self.out.as_device_ptr();
         unsafe {
             launch!(job, kernel<<<(blocks, 1 + fillers), *block, 0>>>(rounds, work, live.start, live.end, out))?;
@@ -72,7 +72,7 @@ impl<'a> Trial<'a> {
 
     /// Checks the launch that ended with `outcome`, and clears the output for the next.
     pub fn check(&mut self, outcome: cancel_host::Result<Outcome<u32>>) -> Result<Reach> {
-        let is_cancelled = match (outcome, self.shape.end) {
+        let is_cancelled = match (outcome, self.pattern.end) {
             (Ok(Outcome::Cancelled(_)), _) => true,
             (Ok(Outcome::Completed), End::Completes) => false,
             (Ok(Outcome::Found(thread)), End::Finishes) if gives_up(thread) => false,
@@ -99,7 +99,7 @@ impl<'a> Trial<'a> {
             true => Reach::Midway,
             false => Reach::End,
         };
-        if reach == Reach::End && self.shape.end == End::Completes {
+        if reach == Reach::End && self.pattern.end == End::Completes {
             ensure!(
                 self.written == self.expected,
                 "it completed, but left some words out"
@@ -111,17 +111,17 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn full_run(shape: &Shape, size: Size) -> Vec<u32> {
-    let (x, y, z) = shape.block;
+fn full_run(pattern: &Pattern, size: Size) -> Vec<u32> {
+    let (x, y, z) = pattern.block;
     let mut out = vec![0; LOCK_WORDS];
     let mut before: Vec<Vec<u32>> = Vec::new();
     for number in 0..size.blocks {
-        let mut block = Block::new(number, x * y * z, shape.live.clone(), size.work);
+        let mut block = Block::new(number, x * y * z, pattern.live.clone(), size.work);
         let mut rows = vec![block.records()];
         for round in 1..=size.rounds {
             (block.round, block.is_last_round) = (round, round == size.rounds);
             block.before = before.get(round as usize).cloned().unwrap_or_default();
-            (shape.round)(&mut block);
+            (pattern.round)(&mut block);
             rows.push(block.records());
         }
         out.extend(rows.concat());

@@ -1,6 +1,7 @@
 //! Kernels in CUDA C++ on a GPU, launched as their users launch them.
 
 #![cfg(feature = "gpu")]
+#![allow(clippy::undocumented_unsafe_blocks)]
 
 mod launches;
 mod stops;

@@ -1,4 +1,4 @@
-//! The shape of a launch.
+//! The size of a launch.
 
 use anyhow::Result;
 use cancel_host::{Cause, Dim3, Job, Outcome, launch};
@@ -13,11 +13,11 @@ fn grid_stride_visits_each_index_once_from_any_grid() -> Result<()> {
     let bench = Bench::open()?;
     let visit = bench.module.kernel("host_visit")?;
     let block = sized(256, 8);
-    let shapes: [(Dim3, Dim3); 2] = [
+    let sizes: [(Dim3, Dim3); 2] = [
         (visit.full_grid(block, 0)?.into(), block.into()),
         ((3, 2, 2).into(), (5, 3, 2).into()),
     ];
-    for (grid, block) in shapes {
+    for (grid, block) in sizes {
         for len in [0, 1, sized(1_000_003, 1009)] {
             let visits = DeviceBuffer::from_slice(&vec![0u32; len + 1])?;
             let job = Job::<()>::new(&bench.stream)?;

@@ -89,7 +89,7 @@ fn resuming_needs_a_kernel_that_says_it_may() -> Result<()> {
 
 #[test]
 #[cfg_attr(feature = "gpu", ignore = "needs a GPU")]
-fn resuming_needs_the_same_kernel_and_shape() -> Result<()> {
+fn resuming_needs_the_same_kernel_and_size() -> Result<()> {
     let bench = Bench::open()?;
     let (kernel, records) = (bench.module.kernel("ledger_repeatable")?, Records::new()?);
     let other = bench.module.kernel("ledger_between_blocks")?;
@@ -97,9 +97,9 @@ fn resuming_needs_the_same_kernel_and_shape() -> Result<()> {
     complete(&bench.stream, |job| {
         records.launch(job, &kernel, [4, 32], &blocks)
     })?;
-    for (kernel, shape) in [(&other, [4, 32]), (&kernel, [8, 32]), (&kernel, [4, 33])] {
+    for (kernel, size) in [(&other, [4, 32]), (&kernel, [8, 32]), (&kernel, [4, 33])] {
         let resumed = run(&bench.stream, |job| {
-            records.launch(job, kernel, shape, &blocks)
+            records.launch(job, kernel, size, &blocks)
         });
         assert_refused(resumed, "make new ones");
     }

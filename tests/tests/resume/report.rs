@@ -71,7 +71,7 @@ impl<'k> Signed<'k> {
 
 /// Returns how many blocks finished, were cut and never started, over all stopped launches.
 fn matches_at_random_stops(kernel: &str, stops: u32) -> Result<[u64; 3]> {
-    const SHAPES: [[u32; 3]; 8] = [
+    const SIZES: [[u32; 3]; 8] = [
         [1, 1, 1],
         [31, 1, 1],
         [33, 1, 1],
@@ -87,7 +87,7 @@ fn matches_at_random_stops(kernel: &str, stops: u32) -> Result<[u64; 3]> {
     until_stopped(stops, |random| {
         let most = rig::sized([60, 12, 8], [4, 3, 2]);
         let grid = Dim3(most.map(|most| random.u32(most / 3 + 1..=most)));
-        let block = Dim3(SHAPES[random.usize(..rig::sized(8, 4))]);
+        let block = Dim3(SIZES[random.usize(..rig::sized(8, 4))]);
         let blocks = 0..count(grid).into();
         let window = match kernel.name() {
             "ledger_between_blocks" => Window::at_entries(100, blocks),

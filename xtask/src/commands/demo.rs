@@ -27,8 +27,8 @@ pub fn run(workspace: &Workspace, args: &Args) -> Result<()> {
         );
         names = vec![name];
     }
-    args.backend.prepare(workspace)?;
     let executor = if gpu::is_present() {
+        args.backend.prepare(workspace)?;
         Executor::Gpu(&args.backend)
     } else {
         eprintln!("No GPU found: using the CPU executor");

@@ -1,15 +1,17 @@
 //! The two forms in which users get the crates. Both hold uncommitted changes too.
 
-use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use flate2::read::GzDecoder;
 use xshell::Shell;
 
-use super::cache;
 use crate::tools::Rust;
 use crate::workspace::{LIBRARIES, Workspace, select};
+
+/// What outlasts the projects, so that their dependencies are built once.
+pub fn cache(workspace: &Workspace) -> PathBuf {
+    workspace.target_dir().join("outside")
+}
 
 /// Packages the crates, and unpacks them in `dir`. Returns the name and the folder of each.
 pub fn unpack_packages(workspace: &Workspace, dir: &Path) -> Result<Vec<(&'static str, String)>> {
@@ -21,13 +23,13 @@ pub fn unpack_packages(workspace: &Workspace, dir: &Path) -> Result<Vec<(&'stati
         .args(select(LIBRARIES))
         .env("CARGO_TARGET_DIR", cache(workspace))
         .run()?;
+    std::fs::create_dir_all(dir)?;
     let unpack = |&name| {
         let folder = format!("{name}-{}", workspace.package(name)?.version);
-        let file = File::open(cache(workspace).join(format!("package/{folder}.crate")))?;
-        let mut archive = tar::Archive::new(GzDecoder::new(file));
+        let archive = cache(workspace).join(format!("package/{folder}.crate"));
         // All packages have the same old date, so Cargo would take an earlier build for fresh.
-        archive.set_preserve_mtime(false);
-        archive.unpack(dir)?;
+        let tar = workspace.command("tar").args(["--touch", "-xzf"]);
+        tar.arg(archive).arg("-C").arg(dir).quiet().run()?;
         for file in ["LICENSE-APACHE", "LICENSE-MIT", "README.md"] {
             let text = |dir: &Path| std::fs::read(dir.join(file)).ok();
             let packaged = text(&dir.join(&folder));

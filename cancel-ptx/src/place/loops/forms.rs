@@ -1,6 +1,6 @@
 //! Chooses how a loop that needs a gate is to come to it. `strips.rs` draws the forms.
 
-use super::{Placer, SHORT_RUN, Version};
+use super::placer::{Placer, SHORT_RUN, Version};
 use crate::analyse::count::{Counter, Trips};
 use crate::analyse::flow::reachable;
 use crate::analyse::loops::LoopId;

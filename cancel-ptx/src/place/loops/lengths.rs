@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::nests::LONGEST_MEASURED_RUN;
-use super::{Placer, SHORT_RUN, Version, Weight};
-use crate::analyse::count::{Counter, Trips, counters};
+use super::placer::{Count, LONGEST_MEASURED_RUN, Placer, SHORT_RUN, Version, Weight};
+use crate::analyse::count::counters;
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Node, Value};
 use crate::ir::{BlockId, Instruction, Operand};
@@ -16,22 +15,6 @@ const FEW_TRIPS: (u64, u64) = (8, 6);
 /// A short loop that has another way out, as a search has, is taken to run this many times less long
 /// than it could.
 const EARLY_EXIT: u64 = 6;
-
-/// What is known of how often a loop goes round.
-pub struct Count {
-    pub counter: Counter,
-    /// From its entry.
-    pub trips: Trips,
-    /// The most that `trips.most` can be.
-    pub most: u64,
-}
-
-impl Count {
-    /// How much more often than `trips.most` the body can start.
-    pub fn extra_iterations(&self) -> u64 {
-        if self.counter.is_exact() { 1 } else { 2 }
-    }
-}
 
 impl Placer<'_, '_> {
     /// Of the loop's counters, the one that bounds it most tightly, and among equals one whose test

@@ -1,6 +1,6 @@
 //! The barriers and collectives in a loop, which limit how it may be reshaped.
 
-use super::Placer;
+use super::placer::Placer;
 use crate::analyse::loops::LoopId;
 use crate::ir::{Barrier, BlockId, Effect, End, Instruction, Operand, Unit};
 use crate::parse::template;

@@ -1,4 +1,4 @@
-//! Chooses, for each natural loop, whether it needs a gate and in which shape.
+//! Chooses, for each natural loop, whether it needs a gate and in which form.
 //!
 //! A loop is left as it is only if its whole run is proved to be short. The lengths of inner loops
 //! are often unknown, but fixed before the nest. Then one test before the nest picks a copy of it in
@@ -8,12 +8,14 @@ mod forms;
 mod lengths;
 mod meetings;
 mod nests;
+mod placer;
 mod treatments;
 
 use rustc_hash::FxHashMap;
 
 use self::forms::{Form, Iteration};
-use self::lengths::Count;
+pub use self::placer::SHORT_RUN;
+use self::placer::{Placer, Version, Weight};
 use super::strips::Body;
 use crate::analyse::calls::{Site, per_block};
 use crate::analyse::cuts::Summaries;
@@ -24,13 +26,10 @@ use crate::analyse::sources::Sources;
 use crate::analyse::together::Units;
 use crate::analyse::values::Values;
 use crate::analyse::weight::size;
-use crate::ir::{BlockId, Builder, End, Function, Reg, Unit};
+use crate::ir::{BlockId, Builder, End, Function};
 use crate::report::Entry;
 use crate::verify::ends::unpolled_latches;
 use crate::verify::polls::Polls;
-
-/// The weight of the longest run that needs no gate.
-pub const SHORT_RUN: u64 = 1024;
 
 /// A larger loop is never copied.
 const LARGEST_COPIED: u64 = 600;
@@ -121,21 +120,6 @@ pub fn gate(function: &mut Function, callees: &Callees) -> (u64, Vec<Entry>) {
     (total, entries)
 }
 
-/// One copy of a nest.
-#[derive(Clone, Default)]
-struct Version {
-    /// The blocks that stand for the original's. Any other stands for itself.
-    blocks: FxHashMap<BlockId, BlockId>,
-    /// The loops that a test before the nest has shown to be short, and the weight of a run of each.
-    measured: FxHashMap<LoopId, Reg>,
-}
-
-impl Version {
-    fn of(&self, original: BlockId) -> BlockId {
-        *self.blocks.get(&original).unwrap_or(&original)
-    }
-}
-
 /// A loop that has its gates.
 struct Placed {
     /// Without its preheader.
@@ -143,42 +127,7 @@ struct Placed {
     weight: Weight,
 }
 
-/// What a run of a loop adds to an iteration of the loop around it.
-#[derive(Clone, Copy)]
-struct Weight {
-    /// The most that it runs without reading its bell.
-    most: u64,
-    /// Less than that if it may well end early.
-    likely: u64,
-}
-
-/// The analyses are of the function as it was, while `function` changes.
-struct Placer<'a, 'f> {
-    function: &'a mut Function,
-    loops: &'a Loops,
-    values: Values<'f>,
-    ranges: Ranges,
-    units: Units,
-    sources: &'a Sources,
-    cuts_stretches: bool,
-    /// For each block.
-    calls_meet: Vec<Option<Unit>>,
-    calls_burn_fuel: Vec<bool>,
-    polls: Vec<bool>,
-    weights: Vec<u64>,
-    counts: FxHashMap<LoopId, Count>,
-    /// The size of the largest set of copies that one loop may have.
-    room: u64,
-}
-
 impl Placer<'_, '_> {
-    fn preheader(&self, id: LoopId) -> BlockId {
-        self.values
-            .flow
-            .dominator(self.loops[id].header)
-            .expect("a loop has its preheader")
-    }
-
     /// Strips in such a loop would make every frame of the recursion larger.
     fn has_recursive_call(&self, id: LoopId) -> bool {
         (self.loops.all_blocks(id).iter()).any(|block| self.calls_burn_fuel[block.index()])

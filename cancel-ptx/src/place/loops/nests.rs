@@ -2,14 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Placer, SHORT_RUN, Version};
+use super::placer::{LONGEST_MEASURED_RUN, Placer, Version};
 use crate::analyse::loops::LoopId;
 use crate::analyse::values::{Point, Relation, Value, Values};
 use crate::ir::{BlockId, Instruction, Reg};
 use crate::place::expression::Expression;
-
-/// No inner loop passes the test if a run of it weighs more than this.
-pub const LONGEST_MEASURED_RUN: u64 = 2 * SHORT_RUN;
 
 pub struct NestTest {
     /// For the preheader. It sets `holds`.

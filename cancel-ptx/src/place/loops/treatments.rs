@@ -1,6 +1,6 @@
 //! Tells what became of each loop, for the report.
 
-use super::{Placer, Version};
+use super::placer::{Placer, Version};
 use crate::analyse::loops::LoopId;
 use crate::location::RawPlace;
 use crate::report::{Cycle, Entry, Exemption, Treatment};

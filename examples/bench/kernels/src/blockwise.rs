@@ -79,16 +79,16 @@ ours! {
         #[address_space(shared)]
         static mut SUMS: MaybeUninit<[u32; 8]> = MaybeUninit::uninit();
         #[address_space(shared)]
-        static mut TOLD: MaybeUninit<[u32; 2]> = MaybeUninit::uninit();
+        static mut BROADCAST: MaybeUninit<[u32; 2]> = MaybeUninit::uninit();
         let (own, size) = place();
-        let (sums, told) = ((&raw mut SUMS).cast::<u32>(), (&raw mut TOLD).cast::<u32>());
+        let (sums, broadcast) = ((&raw mut SUMS).cast::<u32>(), (&raw mut BROADCAST).cast::<u32>());
         let (ticket, states) = unsafe { (out.add(1 << 28), out.add((1 << 28) + 1)) };
         for _ in 0..n {
             if is_first_thread() {
-                unsafe { *told = atomic_add(ticket, 1) };
+                unsafe { *broadcast = atomic_add(ticket, 1) };
             }
             thread::sync_threads();
-            let tile = unsafe { *told } as usize;
+            let tile = unsafe { *broadcast } as usize;
             let at = (tile * size + own) % (1 << 26);
             let (before, total) = unsafe { block_scan(words[at] % 4, sums) };
             if is_first_thread() {
@@ -104,10 +104,10 @@ ours! {
                     };
                 }
                 unsafe { states.add(tile).write_volatile(WHOLE_SUM | ((earlier + total) % OWN_SUM)) };
-                unsafe { *told.add(1) = earlier };
+                unsafe { *broadcast.add(1) = earlier };
             }
             thread::sync_threads();
-            unsafe { *out.add(at) = *told.add(1) + before };
+            unsafe { *out.add(at) = *broadcast.add(1) + before };
         }
     }
 }

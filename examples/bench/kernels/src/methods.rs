@@ -64,7 +64,7 @@ macro_rules! with_baselines {
     };
 }
 
-/// A loop that reads the flag once every `$strip` iterations, shaped as one would by hand.
+/// A loop that reads the flag once every `$strip` iterations, written as one would by hand.
 macro_rules! in_strips {
     ($flag:ident, $strip:ident, for ($i:tt in $range:expr) $body:block) => {
         let core::ops::Range { mut start, end } = $range;

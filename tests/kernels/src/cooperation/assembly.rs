@@ -5,7 +5,7 @@ use core::arch::asm;
 use cancel_device::cancellable;
 use kernel_prelude::{thread, warp};
 
-shapes! {
+patterns! {
     #[cancellable]
     fn assembly_shuffle(me) {
         for round in me.rounds() {

@@ -8,7 +8,7 @@ use super::worker::passes;
 /// Divergent loops between barriers, under the given options.
 macro_rules! ring {
     ($name:ident $(, $($options:tt)*)?) => {
-        shapes! {
+        patterns! {
             #[cancellable($($($options)*)?)]
             fn $name(me) {
                 for round in me.rounds() {
@@ -33,7 +33,7 @@ ring!(ring);
 ring!(ring_by_block, block);
 ring!(ring_polling_always, every = 1);
 
-shapes! {
+patterns! {
     #[cancellable]
     fn nested_and_sibling_loops(me) {
         for round in me.rounds() {

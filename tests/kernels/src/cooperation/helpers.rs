@@ -52,7 +52,7 @@ fn exchange_from(cancel: Cancel, source: &Source, me: &mut Worker, round: u32) {
     me.take();
 }
 
-shapes! {
+patterns! {
     #[cancellable]
     fn helper_with_stored_handle(me) {
         let source = Source { cancel: handle!() };

@@ -4,7 +4,7 @@
 //! it for an uneven time, mixes in those of other threads, and records it.
 
 /// Declares kernels. A body gets a [`Worker`](worker::Worker), under the name of its parameter.
-macro_rules! shapes {
+macro_rules! patterns {
     ($($(#[$attribute:meta])* fn $name:ident($me:ident) { $($body:tt)* })*) => {$(
         $(#[$attribute])*
         #[kernel_prelude::kernel]

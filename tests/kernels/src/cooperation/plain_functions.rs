@@ -52,7 +52,7 @@ fn quit(cancel: Cancel<u32>, thread: u32) -> ! {
 macro_rules! after_work {
     ($($(#[$only:meta])* $name:ident: |$me:ident, $round:ident| $then:expr;)*) => {$(
         $(#[$only])*
-        shapes! {
+        patterns! {
             #[cancellable(result = u32)]
             fn $name($me) {
                 for $round in $me.rounds() {

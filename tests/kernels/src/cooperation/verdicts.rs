@@ -5,7 +5,7 @@ use kernel_prelude::{thread, warp};
 
 use super::worker::gives_up;
 
-shapes! {
+patterns! {
     #[cancellable(result = u32)]
     fn finish_before_barrier(me) {
         for round in me.rounds() {

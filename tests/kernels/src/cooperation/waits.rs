@@ -5,7 +5,7 @@ use kernel_prelude::{atomic_cas, thread};
 
 use super::worker::passes;
 
-shapes! {
+patterns! {
     // Each block waits for what the one before it records.
     #[cancellable]
     fn relay(me) {

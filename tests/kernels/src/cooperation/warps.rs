@@ -10,7 +10,7 @@ pub fn half_warp(thread: u32) -> u32 {
     0xffff << (thread & 16)
 }
 
-shapes! {
+patterns! {
     #[cancellable]
     fn block_sum(me) {
         for _ in me.trips(1) {

@@ -1,6 +1,6 @@
-//! Shapes once more, in edition 2021 and with `cancel-device` under another name.
+//! Constructs once more, in edition 2021 and with `cancel-device` under another name.
 
 #![cfg(test)]
 
-#[path = "../../tests/language/shapes/temporaries.rs"]
+#[path = "../../tests/language/constructs/temporaries.rs"]
 mod temporaries;

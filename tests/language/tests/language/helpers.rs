@@ -190,3 +190,31 @@ fn a_helper_called_by_a_plain_kernel_is_never_stopped() {
 fn finishing_without_a_job_panics() {
     library::search(Cancel::NEVER, 1, |_| true);
 }
+
+#[test]
+fn a_handle_that_outlived_its_kernel_cannot_overrun_another_jobs_result() {
+    static KEPT: std::sync::OnceLock<Cancel<[u32; 1024]>> = std::sync::OnceLock::new();
+
+    #[cancellable(result = [u32; 1024])]
+    #[kernel]
+    fn keeps_its_handle() {
+        KEPT.get_or_init(|| handle!());
+    }
+    #[cancellable]
+    fn finish_large(cancel: Cancel<[u32; 1024]>) {
+        finish!([7; 1024]);
+    }
+    #[cancellable(result = u32)]
+    #[kernel]
+    fn uses_a_kept_handle(_t: &Trace) {
+        finish_large(*KEPT.get().unwrap());
+    }
+
+    let (module, stream) = (cancel_host::cpu::Module::new(), Stream::new());
+    let job = cancel_host::Job::<[u32; 1024]>::new(&stream).unwrap();
+    // SAFETY: it has no parameters.
+    unsafe { cancel_host::launch!(job, module.keeps_its_handle<<<1, 1, 0>>>()).unwrap() };
+    assert_eq!(job.wait(), Ok(Outcome::Completed));
+    let error = outcome("uses_a_kept_handle").unwrap_err().to_string();
+    assert!(error.contains("another kernel's"), "{error}");
+}

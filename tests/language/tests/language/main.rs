@@ -13,7 +13,7 @@ mod nests {
     cancel_language_tests::variants!("nests.rs");
 }
 
-mod shapes {
+mod constructs {
     mod callees;
     mod control;
     mod iterators;

@@ -12,6 +12,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
+use cancel_device::options::KernelOptions;
 use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
 use rig::Kernels;
 
@@ -31,12 +32,12 @@ const SCALE: &str = "
 ";
 
 /// A module with one cancellable kernel, written by hand. It has the registers `%r0` and so on.
-fn module_of(variables: &str, head: &str, options: u32, body: &str) -> String {
+fn module_of(variables: &str, head: &str, options: KernelOptions, body: &str) -> String {
     let template = include_str!("../../../../cancel-ptx/src/tests/kernel.ptx");
     let parts = [
         ("VARIABLES", variables),
         ("HEAD", head),
-        ("OPTIONS", &options.to_string()),
+        ("OPTIONS", &options.bits().to_string()),
         ("BODY", body),
     ];
     parts
@@ -48,7 +49,12 @@ fn module_of(variables: &str, head: &str, options: u32, body: &str) -> String {
 
 /// Its kernel `endless` has no parameters.
 pub fn small_module() -> String {
-    module_of("", "endless__cancellable()", 0, "again: bra again;")
+    module_of(
+        "",
+        "endless__cancellable()",
+        KernelOptions::empty(),
+        "again: bra again;",
+    )
 }
 
 fn ptx_with_globals() -> Result<String> {

@@ -1,7 +1,7 @@
 //! Shared memory, constants, parameters and symbols stay the user's, up to each limit.
 
 use anyhow::Result;
-use cancel_device::signature::option;
+use cancel_device::options::KernelOptions;
 use cancel_host::{Cause, Job, Module, Outcome, launch};
 use cancel_tests::Bench;
 use rig::DeviceBuffer;
@@ -10,11 +10,11 @@ use super::module_of;
 use crate::common::*;
 
 const HEAD: &str = "k__cancellable(.param .u64 out, .param .u32 n)";
-const OPTIONS: [u32; 4] = [
-    0,
-    option::BLOCK,
-    option::BETWEEN_BLOCKS | option::REPORT,
-    option::BETWEEN_LAUNCHES,
+const OPTIONS: [KernelOptions; 4] = [
+    KernelOptions::empty(),
+    KernelOptions::BLOCK,
+    KernelOptions::BETWEEN_BLOCKS.union(KernelOptions::REPORT),
+    KernelOptions::BETWEEN_LAUNCHES,
 ];
 
 /// Each thread sets its word of `cells` to 1, and adds it up `n` times.
@@ -63,7 +63,7 @@ fn all_shared_memory_is_the_users_under_every_option() -> Result<()> {
             (dynamic, 48 << 10),
             (fixed, 0),
         ] {
-            println!("options {options}, {shared} bytes and {cells}");
+            println!("{options:?}, {shared} bytes and {cells}");
             assert_adds_up(
                 &bench,
                 &Module::from_ptx(module_of(cells, HEAD, options, ADD_UP), &[])?,
@@ -81,7 +81,10 @@ fn all_constant_memory_is_the_users() -> Result<()> {
     let bench = Bench::open()?;
     assert_adds_up(
         &bench,
-        &Module::from_ptx(module_of(variables, HEAD, 0, ADD_UP), &[])?,
+        &Module::from_ptx(
+            module_of(variables, HEAD, KernelOptions::empty(), ADD_UP),
+            &[],
+        )?,
         0,
     )
 }
@@ -93,7 +96,7 @@ fn parameters_work_up_to_the_limit_and_past_it_the_error_says_so() -> Result<()>
     let load = |bytes, version| {
         let head = format!("k__cancellable(.param .align 4 .b8 large[{bytes}])");
         Module::from_ptx(
-            module_of("", &head, 0, "").replace(".version 8.0", version),
+            module_of("", &head, KernelOptions::empty(), "").replace(".version 8.0", version),
             &[],
         )
     };
@@ -125,7 +128,7 @@ fn crowded(values: u32) -> String {
     module_of(
         &format!(".global .align 4 .u32 {table} = 1;"),
         HEAD,
-        0,
+        KernelOptions::empty(),
         &body,
     )
 }
@@ -204,7 +207,10 @@ fn mbarrier_pipeline_gives_the_right_sum_and_ends_when_its_producer_is_cut() -> 
     let bench = Bench::open()?;
     assert_adds_up(
         &bench,
-        &Module::from_ptx(module_of(variables, HEAD, 0, body), &[])?,
+        &Module::from_ptx(
+            module_of(variables, HEAD, KernelOptions::empty(), body),
+            &[],
+        )?,
         0,
     )
 }

@@ -70,13 +70,13 @@ impl From<(u32, u32, u32)> for Dim3 {
 
 /// What stands between `<<<` and `>>>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct LaunchSize {
     pub grid: Dim3,
     pub block: Dim3,
     pub shared: u32,
 }
 
-impl Shape {
+impl LaunchSize {
     pub fn check(&self) -> Result<()> {
         self.grid.check_grid().and(self.block.check_block())
     }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use cancel_device::Pod;
 use parking_lot::Mutex;
 
+use super::Job;
+use super::lane::Work;
+use super::run::Launched;
 use crate::backend::{Queue, Recording};
-use crate::job::{Launched, Work};
 use crate::pool::Slot;
-use crate::{Error, Job, Result, Stream};
+use crate::{Error, Result, Stream};
 
 /// A CUDA graph of cancellable launches, and of whatever else was queued among them.
 ///

@@ -1,9 +1,6 @@
-//! What the host must know of a kernel before it launches it.
+//! Lets the host check that a job and its kernel agree on the result's type.
 
 use crate::control::MAX_RESULT;
-
-/// Changes whenever the control block, the marks or the protocol do.
-pub const PROTOCOL: u32 = 2;
 
 /// A type's size and its name without module paths, which differ between crates and targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,34 +62,4 @@ impl core::fmt::Display for TypeTag {
         let name = self.name.utf8_chunks().next().map_or("", |c| c.valid());
         write!(f, "`{}` ({} bytes)", name.trim_end_matches('\0'), self.size)
     }
-}
-
-/// The options of a kernel, as bits.
-pub mod option {
-    /// `block`
-    pub const BLOCK: u32 = 1;
-    /// `report`, and whatever implies it.
-    pub const REPORT: u32 = 2;
-    /// `repeatable`
-    pub const REPEATABLE: u32 = 4;
-    /// `stop = between_blocks`
-    pub const BETWEEN_BLOCKS: u32 = 8;
-    /// `stop = between_launches`
-    pub const BETWEEN_LAUNCHES: u32 = 16;
-    /// Not one that users give: the kernel's own body has a `#[no_poll]` or an `#[on_cut]`.
-    pub const HAS_NO_POLL: u32 = 32;
-    /// Either option that lets a launch be resumed.
-    pub const RESUMABLE: u32 = REPEATABLE | BETWEEN_BLOCKS;
-    /// Either value of `stop`.
-    pub const RUNS_WHOLE: u32 = BETWEEN_BLOCKS | BETWEEN_LAUNCHES;
-}
-
-/// Who is cut together at the head of an `#[on_cut]` loop.
-pub mod cut_by {
-    /// The block if each iteration has a barrier, and otherwise each thread.
-    pub const BARRIERS: u32 = 0;
-    /// `thread =>`
-    pub const THREAD: u32 = 1;
-    /// `block =>`
-    pub const BLOCK: u32 = 2;
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::model::{Block, Round};
 
 #[derive(Clone)]
-pub struct Shape {
+pub struct Pattern {
     pub kernel: &'static str,
     pub round: Round,
     /// `None` if the kernel loops over as many rounds as it is given.
@@ -16,7 +16,7 @@ pub struct Shape {
     /// The threads of a block that do not return at once.
     pub live: Range<u32>,
     pub end: End,
-    /// It differs from another shape only in how the compiler calls a function.
+    /// It differs from another pattern only in how the compiler calls a function.
     pub is_variant: bool,
 }
 
@@ -32,7 +32,7 @@ pub enum End {
 const EVEN: u32 = rig::sized(128, 64);
 const ODD: u32 = rig::sized(101, 37);
 
-impl Shape {
+impl Pattern {
     pub fn new(kernel: &'static str, round: Round) -> Self {
         Self {
             kernel,
@@ -86,105 +86,105 @@ fn swap_until_lost(block: &mut Block) {
     block.lose_groups(32);
 }
 
-fn barriers() -> Vec<Shape> {
-    let ring = || Shape::new("ring", Block::ring);
+fn barriers() -> Vec<Pattern> {
+    let ring = || Pattern::new("ring", Block::ring);
     vec![
         ring(),
         ring().odd(),
         ring().live(3..ODD),
         ring().block(rig::sized((16, 7, 1), (8, 5, 1))),
         ring().block(rig::sized((5, 6, 4), (3, 4, 3))),
-        Shape::new("ring_polling_always", Block::ring).odd(),
-        Shape::new("nested_and_sibling_loops", Block::nested).odd(),
-        Shape::new("barriers_in_outermost_loop", Block::outermost)
+        Pattern::new("ring_polling_always", Block::ring).odd(),
+        Pattern::new("nested_and_sibling_loops", Block::nested).odd(),
+        Pattern::new("barriers_in_outermost_loop", Block::outermost)
             .live(3..ODD)
             .once(),
-        Shape::new("tree_after_loop", Block::sum).odd().once(),
-        Shape::new("barrier_votes", Block::barrier_votes).live(0..ODD),
-        Shape::new("barrier_after_branch", Block::count_up).once(),
-        Shape::new("helper_with_stored_handle", Block::exchange).odd(),
-        Shape::new("helper_that_never_polls", Block::exchange),
+        Pattern::new("tree_after_loop", Block::sum).odd().once(),
+        Pattern::new("barrier_votes", Block::barrier_votes).live(0..ODD),
+        Pattern::new("barrier_after_branch", Block::count_up).once(),
+        Pattern::new("helper_with_stored_handle", Block::exchange).odd(),
+        Pattern::new("helper_that_never_polls", Block::exchange),
         #[cfg(feature = "gpu")]
-        Shape::new("partial_barrier", Block::trade_in_two_warps)
+        Pattern::new("partial_barrier", Block::trade_in_two_warps)
             .block((96, 1, 1))
             .once(),
         #[cfg(feature = "gpu")]
-        Shape::new("producers_and_consumers", Block::hand_over),
-        Shape::new("generic_helper", Block::exchange).odd(),
-        Shape::new("helper_out_of_line", Block::exchange)
+        Pattern::new("producers_and_consumers", Block::hand_over),
+        Pattern::new("generic_helper", Block::exchange).odd(),
+        Pattern::new("helper_out_of_line", Block::exchange)
             .odd()
             .variant(),
     ]
 }
 
 /// The block's first thread, or its whole first warp, returns at once.
-fn block_option() -> Vec<Shape> {
+fn block_option() -> Vec<Pattern> {
     vec![
-        Shape::new("ring_by_block", Block::ring).live(3..ODD),
-        Shape::new("apart_by_block", Block::alone).live(32..EVEN - 5),
+        Pattern::new("ring_by_block", Block::ring).live(3..ODD),
+        Pattern::new("apart_by_block", Block::alone).live(32..EVEN - 5),
     ]
 }
 
-fn warps() -> Vec<Shape> {
+fn warps() -> Vec<Pattern> {
     vec![
-        Shape::new("block_sum", Block::sum).once(),
-        Shape::new("shuffles", Block::swap_and_broadcast),
-        Shape::new("half_warp_shuffles", Block::swap),
-        Shape::new("warp_votes", Block::warp_votes)
+        Pattern::new("block_sum", Block::sum).once(),
+        Pattern::new("shuffles", Block::swap_and_broadcast),
+        Pattern::new("half_warp_shuffles", Block::swap),
+        Pattern::new("warp_votes", Block::warp_votes)
             .odd()
             .live(1..ODD),
-        Shape::new("warp_barriers", Block::swap).live(0..ODD + 1),
+        Pattern::new("warp_barriers", Block::swap).live(0..ODD + 1),
         #[cfg(feature = "gpu")]
-        Shape::new("assembly_shuffle", Block::swap),
+        Pattern::new("assembly_shuffle", Block::swap),
         #[cfg(feature = "gpu")]
-        Shape::new("assembly_mma", Block::mma),
+        Pattern::new("assembly_mma", Block::mma),
         #[cfg(feature = "gpu")]
-        Shape::new("assembly_ldmatrix", Block::reverse_rows),
+        Pattern::new("assembly_ldmatrix", Block::reverse_rows),
     ]
 }
 
-fn verdicts_and_waits() -> Vec<Shape> {
+fn verdicts_and_waits() -> Vec<Pattern> {
     vec![
-        Shape::new("finish_before_barrier", exchange_until_lost)
+        Pattern::new("finish_before_barrier", exchange_until_lost)
             .odd()
             .ends(End::Finishes),
-        Shape::new("fail_before_shuffle", swap_until_lost).ends(End::Fails),
-        Shape::new("locked", Block::locked).odd(),
+        Pattern::new("fail_before_shuffle", swap_until_lost).ends(End::Fails),
+        Pattern::new("locked", Block::locked).odd(),
         // Last, because synccheck ends the run here if the backend has duplicated its barriers.
-        Shape::new("relay", Block::relay).odd(),
+        Pattern::new("relay", Block::relay).odd(),
     ]
 }
 
-fn plain_functions() -> Vec<Shape> {
+fn plain_functions() -> Vec<Pattern> {
     vec![
-        Shape::new("barrier_inlined", Block::exchange).odd(),
-        Shape::new("shuffle_inlined", Block::swap),
-        Shape::new("half_shuffle_inlined", Block::swap).variant(),
-        Shape::new("barrier_out_of_line", Block::exchange)
+        Pattern::new("barrier_inlined", Block::exchange).odd(),
+        Pattern::new("shuffle_inlined", Block::swap),
+        Pattern::new("half_shuffle_inlined", Block::swap).variant(),
+        Pattern::new("barrier_out_of_line", Block::exchange)
             .odd()
             .variant(),
-        Shape::new("shuffle_out_of_line", Block::swap).variant(),
-        Shape::new("barrier_by_pointer", Block::exchange)
+        Pattern::new("shuffle_out_of_line", Block::swap).variant(),
+        Pattern::new("barrier_by_pointer", Block::exchange)
             .odd()
             .variant(),
-        Shape::new("shuffle_by_pointer", Block::swap).variant(),
-        Shape::new("barrier_without_polls", Block::exchange).odd(),
-        Shape::new("shuffle_without_polls", Block::swap).variant(),
-        Shape::new("barrier_after_finish", exchange_until_lost)
+        Pattern::new("shuffle_by_pointer", Block::swap).variant(),
+        Pattern::new("barrier_without_polls", Block::exchange).odd(),
+        Pattern::new("shuffle_without_polls", Block::swap).variant(),
+        Pattern::new("barrier_after_finish", exchange_until_lost)
             .odd()
             .ends(End::Finishes)
             .variant(),
-        Shape::new("shuffle_after_finish", swap_until_lost)
+        Pattern::new("shuffle_after_finish", swap_until_lost)
             .ends(End::Finishes)
             .variant(),
         #[cfg(feature = "gpu")]
-        Shape::new("mma_inlined", Block::mma),
+        Pattern::new("mma_inlined", Block::mma),
         #[cfg(feature = "gpu")]
-        Shape::new("mma_out_of_line", Block::mma).variant(),
+        Pattern::new("mma_out_of_line", Block::mma).variant(),
         #[cfg(feature = "gpu")]
-        Shape::new("mma_by_pointer", Block::mma).variant(),
+        Pattern::new("mma_by_pointer", Block::mma).variant(),
         #[cfg(feature = "gpu")]
-        Shape::new("mma_after_finish", |block| {
+        Pattern::new("mma_after_finish", |block| {
             block.mma();
             block.lose_groups(32);
         })
@@ -193,25 +193,27 @@ fn plain_functions() -> Vec<Shape> {
     ]
 }
 
-/// Checks all the shapes, and fails with every one that is wrong.
-pub fn each(shapes: Vec<Shape>, check: impl Fn(&Shape) -> Result<()>) -> Result<()> {
-    let failures = Vec::from_iter(shapes.iter().filter_map(|shape| {
-        let Shape {
+/// Checks all the patterns, and fails with every one that is wrong.
+pub fn each(patterns: Vec<Pattern>, check: impl Fn(&Pattern) -> Result<()>) -> Result<()> {
+    let failures = Vec::from_iter(patterns.iter().filter_map(|pattern| {
+        let Pattern {
             kernel,
             block,
             live,
             ..
-        } = shape;
+        } = pattern;
         let name = format!("{kernel}, threads {live:?} of {block:?}");
         println!("{name}");
-        check(shape).err().map(|error| format!("{name}: {error:#}"))
+        check(pattern)
+            .err()
+            .map(|error| format!("{name}: {error:#}"))
     }));
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }
 
-/// Every group of shapes.
-pub fn all() -> Vec<Shape> {
+/// Every group of patterns.
+pub fn all() -> Vec<Pattern> {
     [
         barriers(),
         block_option(),
