@@ -64,7 +64,8 @@ fn without(diff: &str, sign: char) -> String {
 
 fn module(name: &str, code: &str) -> String {
     let needs_gpu = code.contains("cust::") || code.contains("cudarc::");
-    let mode = if needs_gpu && !cfg!(feature = "gpu") {
+    // cuda_builder builds only on the toolchain that Rust-CUDA names.
+    let mode = if code.contains("cuda_builder::") || needs_gpu && !cfg!(feature = "gpu") {
         ",ignore"
     } else if needs_gpu || !code.contains("fn main") {
         ",no_run"
