@@ -176,7 +176,7 @@ fn slice_must_be_above_zero_and_at_most_two_seconds() -> Result<()> {
 fn graph_holds_neither_blocks_nor_slices() -> Result<()> {
     let bench = Bench::open()?;
     let work = Plan::blockwise("resume_increment", 4).start(&bench)?;
-    let fix = "launch those through a job";
+    let fix = "launch those outside the capture";
     assert_refused(Graph::capture(&bench.stream, |job| work.launch(job)), fix);
     assert_refused(
         Graph::capture(&bench.stream, |job| work.launch_in_slices(job, SLICE)),
