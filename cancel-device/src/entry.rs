@@ -183,7 +183,8 @@ impl Link<'_> {
         let pending = field!(launch.device, DeviceWords.pending);
         // SAFETY: see `Link`.
         unsafe {
-            // The block that relays is seldom the one that decides, so it leaves word for the next step.
+            // The block that reads the host's signal is seldom the one that decides, so it notes the signal for
+            // the next launch.
             if stopped {
                 sys::store(pending, launch.epoch);
             }

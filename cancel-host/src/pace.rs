@@ -16,8 +16,8 @@ const LONGEST_STRIP: u64 = 16_384;
 const LONE_CYCLES_PER_INSTRUCTION: u64 = 4;
 const SCHEDULERS_PER_SM: u64 = 4;
 
-/// Asking memory is what costs, so the host pushes a cancel and threads ask seldom. Nobody may be
-/// waiting to push the stop that a thread itself begins.
+/// Polls are costly, so they are rare, and the host rings the doorbell for a cancel. But it rings for a
+/// `finish!` or `fail!` only while a thread waits for the job, so kernels that have those poll more often.
 pub fn default_interval_ns(has_verdict: bool) -> u32 {
     if has_verdict { 25_000 } else { 250_000 }
 }
@@ -47,7 +47,7 @@ pub fn pace(interval_ns: u32, chip: Chip, grid: &Grid) -> Pace {
     let is_one_wave = resident == grid.blocks;
     Pace {
         period: (period as u32).next_multiple_of(Pace::STEP),
-        // A short run then never polls. Later waves may be short-lived, and must have their chance.
+        // A short run then never polls. Blocks that start later may end within one period, so they poll sooner.
         first_delay: if is_one_wave { period as u32 / 4 } else { 0 },
         sample: match (is_one_wave, grid.is_first) {
             (false, _) => Sample::ONE_IN_64,

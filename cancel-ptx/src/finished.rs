@@ -7,7 +7,6 @@ use cancel_device::options::KernelOptions;
 use cancel_device::type_tag::TypeTag;
 
 use crate::analyse::calls::Calls;
-use crate::analyse::flow::Flow;
 use crate::ir::{Header, Mark, Routine};
 use crate::location::{Finding, RawPlace};
 use crate::parse::{Definition, Module};
@@ -15,7 +14,6 @@ use crate::passes::{Purpose, Room};
 use crate::program::{KERNEL, Program};
 use crate::signature::{self, Signature};
 use crate::slow_path::LAUNCH;
-use crate::verify::polls::Polls;
 use crate::{
     Cause, Error, Extract, Problem, Refusal, Report, extract, hash, output, passes, resources,
     verify,
@@ -243,13 +241,7 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
         calls.any(&program, |it| it.routine().is_some_and(wanted))[KERNEL]
     };
     let has_mark = |mark| calls.any(&program, |it| it.as_mark() == Some(mark))[KERNEL];
-    let polls_in = |function| {
-        Polls::new(function, &Flow::new(function))
-            .in_loops
-            .contains(&true)
-    };
-    let polls = calls.greatest(|at| polls_in(&program.functions[at]))[KERNEL]
-        || calls_any(|it| it == Routine::HeedBell);
+    let polls = calls_any(|it| it.polls() || it == Routine::HeedBell);
     // At the entry no register is in use yet, so the slow path takes none there.
     let takes_registers = polls || calls_any(Routine::looks_for_cuts);
     Ok(Kernel {

@@ -7,8 +7,8 @@ use cancel_device::Pod;
 use parking_lot::Mutex;
 
 use super::Job;
-use super::lane::Work;
 use super::run::Launched;
+use super::timeline::Work;
 use crate::backend::{Queue, Recording};
 use crate::pool::Slot;
 use crate::{Error, Result, Stream};

@@ -2,12 +2,12 @@
 
 mod enqueue;
 mod graph;
-mod lane;
 mod pending;
 mod route;
 mod run;
 mod settle;
 mod submit;
+mod timeline;
 mod wait;
 
 use std::any::Any;

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use futures_lite::FutureExt;
 use futures_lite::future::yield_now;
 
-use super::lane::{Lane, Stage};
+use super::timeline::{Stage, Timeline};
 use crate::background::sleep;
 use crate::signal::Signal;
 
-/// A cancelled kernel usually ends within this, though a thread must first wake up to ring for it. A nap
-/// would take longer than what is left.
+/// A cancelled kernel usually ends within this, even if a thread must first wake up to ring the doorbell.
+/// The shortest sleep would take longer.
 const STOP_TIME: Duration = Duration::from_micros(200);
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
@@ -20,15 +20,15 @@ const LONGEST_IDLE_NAP: Duration = Duration::from_millis(50);
 
 /// The launches that a job had at one time.
 pub struct Pending {
-    pub lanes: Vec<Lane>,
+    pub timelines: Vec<Timeline>,
     pub signal: Arc<Signal>,
     /// They are all cancellable, so it is enough that none will start.
     pub may_be_void: bool,
 }
 
 impl Pending {
-    pub fn stage(&self, lane: &Lane) -> Stage {
-        let stage = lane.stage(self.may_be_void && self.signal.is_stop_certain());
+    pub fn stage(&self, timeline: &Timeline) -> Stage {
+        let stage = timeline.stage(self.may_be_void && self.signal.is_stop_certain());
         if let Stage::Ended(Err(_)) = stage {
             self.signal.retire_slot();
         }
@@ -36,11 +36,11 @@ impl Pending {
     }
 
     pub fn is_over(&self) -> bool {
-        // Every lane is looked at, since a fault in a later one is what stops an earlier one.
+        // Every timeline is looked at, since a fault in a later one is what stops an earlier one.
         let running = self
-            .lanes
+            .timelines
             .iter()
-            .filter(|lane| matches!(self.stage(lane), Stage::Running));
+            .filter(|timeline| matches!(self.stage(timeline), Stage::Running));
         running.count() == 0
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::lane::{Lane, Work};
 use super::run::{Launched, Run};
+use super::timeline::{Timeline, Work};
 use crate::backend::Queue;
 use crate::pool::{Pool, Slot};
 use crate::{Error, Result};
@@ -85,12 +85,15 @@ impl Run {
         }
         self.hold
             .get_or_insert_with(|| slot.pool.chores.hold_for_launch());
-        let known = self.lanes.iter().position(|lane| lane.is_on(&**queue));
-        let lane = known.unwrap_or_else(|| {
-            self.lanes.reserve_exact(1);
-            self.lanes.push(Lane::new(queue));
-            self.lanes.len() - 1
+        let known = self
+            .timelines
+            .iter()
+            .position(|timeline| timeline.is_on(&**queue));
+        let timeline = known.unwrap_or_else(|| {
+            self.timelines.reserve_exact(1);
+            self.timelines.push(Timeline::new(queue));
+            self.timelines.len() - 1
         });
-        self.lanes[lane].extend(slot, work, submit)
+        self.timelines[timeline].extend(slot, work, submit)
     }
 }

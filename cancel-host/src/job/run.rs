@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cancel_device::control::Status;
 use cancel_device::type_tag::TypeTag;
 
-use super::lane::{Lane, Work};
+use super::timeline::{Timeline, Work};
 use crate::blocks::Claim;
 use crate::doorbell::{Bell, Ring};
 use crate::kernel::{Loaded, Signature};
@@ -23,7 +23,7 @@ pub struct Run {
     /// From the first launch on.
     pub slot: Option<Arc<Slot>>,
     /// Those with launches that may not have ended.
-    pub(super) lanes: Vec<Lane>,
+    pub(super) timelines: Vec<Timeline>,
     /// Held while there are any.
     pub(super) hold: Option<Hold>,
     /// The ledgers that those launches write to.
@@ -82,7 +82,7 @@ impl Run {
             interval_ns: None,
             uses_doorbell: true,
             slot: None,
-            lanes: Vec::new(),
+            timelines: Vec::new(),
             hold: None,
             claims: Vec::new(),
             launched: Launched::default(),

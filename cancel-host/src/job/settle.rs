@@ -1,4 +1,4 @@
-//! The end of a job's launches, and what they came to.
+//! Waits for the end of a job's launches, and works out the outcome.
 
 use std::time::Instant;
 
@@ -6,8 +6,8 @@ use cancel_device::Pod;
 use cancel_device::control::FailureSite;
 
 use super::Run;
-use super::lane::Stage;
 use super::pending::Pending;
+use super::timeline::Stage;
 use crate::blocks::Claim;
 use crate::pool::Chores;
 use crate::{Cause, Error, Failure, Outcome, Result, Stop, background};
@@ -35,14 +35,14 @@ impl Run {
     pub(super) fn pending(&self) -> Result<Pending> {
         self.check_runs()?;
         Ok(Pending {
-            lanes: self.lanes.clone(),
+            timelines: self.timelines.clone(),
             ..self.none_pending()
         })
     }
 
     fn none_pending(&self) -> Pending {
         Pending {
-            lanes: Vec::new(),
+            timelines: Vec::new(),
             signal: self.signal.clone(),
             may_be_void: !self.has_plain_work,
         }
@@ -68,26 +68,26 @@ impl Run {
 
     /// Blocks until all launches are over.
     pub(super) fn join(&mut self, waiter: Waiter) {
-        let Some(slot) = self.slot.clone().filter(|_| !self.lanes.is_empty()) else {
+        let Some(slot) = self.slot.clone().filter(|_| !self.timelines.is_empty()) else {
             return;
         };
-        let (looker, mut lanes, mut void) = (
+        let (looker, mut timelines, mut void) = (
             self.none_pending(),
-            std::mem::take(&mut self.lanes),
+            std::mem::take(&mut self.timelines),
             Vec::new(),
         );
         let mut is_over = || {
-            lanes.retain(|lane| {
-                match looker.stage(lane) {
+            timelines.retain(|timeline| {
+                match looker.stage(timeline) {
                     Stage::Running => return true,
-                    Stage::Void => void.push(lane.clone()),
+                    Stage::Void => void.push(timeline.clone()),
                     Stage::Ended(Ok(())) => {}
                     Stage::Ended(Err(error)) => self.note_fault(error),
                 }
-                slot.note_progress(lane.progress());
+                slot.note_progress(timeline.progress());
                 false
             });
-            lanes.is_empty()
+            timelines.is_empty()
         };
         match waiter {
             Waiter::Rings => looker.signal.spin_until(is_over),
@@ -104,7 +104,7 @@ impl Run {
         }
         if !void.is_empty() {
             self.abandon(Pending {
-                lanes: void,
+                timelines: void,
                 may_be_void: false,
                 ..looker
             });
@@ -115,7 +115,8 @@ impl Run {
         self.hold = None;
     }
 
-    /// Leaves void launches to the background thread, with all that their entries will touch.
+    /// Hands the launches that will end at their entry to the background thread, which keeps alive the
+    /// memory that their entry polls touch.
     fn abandon(&mut self, void: Pending) {
         self.skipped = true;
         let claims = std::mem::take(&mut self.claims);
@@ -127,9 +128,9 @@ impl Run {
         background::spawn(async move {
             void.over_at_leisure().await;
             is_sound &= void
-                .lanes
+                .timelines
                 .iter()
-                .all(|lane| matches!(void.stage(lane), Stage::Ended(Ok(()))));
+                .all(|timeline| matches!(void.stage(timeline), Stage::Ended(Ok(()))));
             claims.into_iter().for_each(|claim| claim.end(is_sound));
             if let Some(slot) = kept.0.as_ref().filter(|_| !is_sound) {
                 slot.retire();
@@ -195,7 +196,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        if !self.lanes.is_empty() {
+        if !self.timelines.is_empty() {
             self.signal.raise(Cause::Requested);
         }
         let chores = self.slot.as_ref().map(|slot| slot.pool.chores.clone());

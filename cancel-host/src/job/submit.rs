@@ -8,9 +8,9 @@ use cancel_device::options::KernelOptions;
 use cancel_device::type_tag::TypeTag;
 
 use super::Run;
-use super::lane::Work;
 use super::route::Route;
 use super::settle::Waiter;
+use super::timeline::Work;
 use crate::attribute::Attribute;
 use crate::backend::Queue;
 use crate::blocks::Claim;

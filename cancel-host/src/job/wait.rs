@@ -7,8 +7,8 @@ use cancel_device::Pod;
 use futures_lite::FutureExt;
 use futures_lite::future::block_on;
 
-use super::lane::Lane;
 use super::settle::Waiter;
+use super::timeline::Timeline;
 use super::{Job, held};
 use crate::background::{self, sleep};
 use crate::{Error, Outcome, Result};
@@ -77,7 +77,7 @@ impl<T: Pod> Job<'_, T> {
         self.cancel();
         let pending = self.run().pending();
         if let Some(pending) = pending.ok().filter(|pending| !pending.is_over()) {
-            pending.lanes.iter().for_each(Lane::release_stream);
+            pending.timelines.iter().for_each(Timeline::release_stream);
             self.run().may_block = false;
             let run = self.run.get_mut().take();
             background::spawn(async move {
@@ -92,7 +92,7 @@ impl<'s, T: Pod> IntoFuture for Job<'s, T> {
     type Output = Result<Outcome<T>>;
     type IntoFuture = JobFuture<'s, T>;
 
-    /// Waits on any executor, without spinning.
+    /// Waits on any executor. It sleeps, but for a moment after a stop.
     fn into_future(self) -> Self::IntoFuture {
         self.run().may_block = false;
         Box::pin(self.sleep_until_over())

@@ -34,7 +34,8 @@ impl Reading {
 }
 
 impl GpuClock {
-    /// No thread starts this long after a cancel: a look's life, and half as much to spare.
+    /// No thread starts this long after a cancel: the time for which a read of the signal is trusted,
+    /// and half as much again.
     pub const STOP_IS_CERTAIN: Duration =
         Duration::from_nanos(((LOOK_LASTS as u64 + 1) << TICK_BITS) * 3 / 2);
 

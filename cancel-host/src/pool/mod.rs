@@ -10,6 +10,7 @@
 
 mod chores;
 mod clock;
+mod count;
 mod memory;
 mod record;
 mod shelf;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use self::chores::{Chores, Hold};
 pub use self::clock::GpuClock;
+pub use self::count::Count;
 pub use self::memory::Memory;
 pub use self::record::Record;
 pub use self::slot::Slot;
@@ -33,5 +35,6 @@ pub fn stocked(device: Arc<dyn Device>) -> Result<Arc<Pool>> {
     for result_bytes in [0, cancel_device::control::MAX_RESULT] {
         Slot::take(&pool, result_bytes)?;
     }
+    Count::take(&pool)?;
     Ok(pool)
 }

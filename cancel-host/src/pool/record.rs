@@ -62,11 +62,6 @@ impl Record {
             .cast()
     }
 
-    /// The host's address of its progress count.
-    pub fn count(&self) -> *mut u64 {
-        self.at(offset_of!(HostRecord, status.progress))
-    }
-
     /// The store that stops a kernel.
     pub fn signal(&self) {
         word!(self, AtomicU32, signal).store(1, Relaxed);

@@ -38,6 +38,7 @@ pub struct Pool {
     pub(super) words: Shelf<Words>,
     /// For each of [`RESULT_BYTES`].
     pub(super) records: [Shelf<()>; RESULT_BYTES.len()],
+    pub(super) counts: Shelf<()>,
     spare_ledgers: Mutex<Vec<Arc<Memory>>>,
     is_trim_planned: AtomicBool,
 }
@@ -50,6 +51,7 @@ impl Pool {
             clock: GpuClock::default(),
             words: Shelf::default(),
             records: Default::default(),
+            counts: Shelf::default(),
             spare_ledgers: Mutex::default(),
             is_trim_planned: AtomicBool::new(false),
         })
@@ -93,6 +95,7 @@ impl Pool {
         self.is_trim_planned.store(false, Relaxed);
         self.words.trim();
         self.records.iter().for_each(Shelf::trim);
+        self.counts.trim();
         self.device.trim();
         let mut room = SPARE_LEDGER_BYTES / 2;
         self.spare_ledgers.lock().retain(|spare| {

@@ -108,7 +108,8 @@ pub fn meetings(
     );
     let follows_cut = after_cuts(function, &flow, &units, unit, &is_cut);
     let meeting = |block: BlockId| {
-        // Meetings that are apart pair up in any way, so either all of them count heads or none does.
+        // Threads at different instructions may meet each other, so either all such meetings count their
+        // threads or none does.
         let is_apart = units[unit].is_apart[block.index()];
         let may_miss = summaries.has_cuts && (is_apart || follows_cut[block.index()]);
         let is_safe = head_count(function, block).is_some()

@@ -124,7 +124,7 @@ impl Flow {
         }
     }
 
-    /// The sets of blocks that can lead to each other without passing one that is `excluded`.
+    /// The strongly connected components that have a cycle, once the `excluded` blocks are taken out.
     pub fn cycles(&self, excluded: impl Fn(BlockId) -> bool) -> Vec<Vec<BlockId>> {
         let mut graph = self.graph.clone();
         graph.retain_edges(|graph, edge| {

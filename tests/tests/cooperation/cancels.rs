@@ -63,6 +63,7 @@ fn cancel_often(bench: &Bench, pattern: &Pattern) -> Result<()> {
     let before = Instant::now();
     let full = time(&stream, &mut trial)?;
     let whole = before.elapsed() / TIMINGS;
+    bench.note_progress();
     let mut random = fastrand::Rng::with_seed(1);
     let (mut midway, start) = (0, Instant::now());
     for round in 0..cancels {

@@ -36,6 +36,7 @@ fn a_kernel_polls_exactly_if_it_has_long_code_that_is_not_exempt() -> Result<()>
         "in_recursion",
         "in_dyn_call",
         "in_sort",
+        "saving_best",
     ] {
         assert!(kernels[name].clone()?.polls, "{name}");
     }

@@ -6,14 +6,14 @@ use std::thread::{self, ThreadId};
 
 use crate::Result;
 use crate::backend::{Ending, Queue, Span};
-use crate::pool::{Record, Slot};
+use crate::pool::{Count, Slot};
 
 /// Ended launches are not looked for among fewer than this.
 const FEW: usize = 32;
 
 /// A clone is a view of the launches so far.
 #[derive(Clone)]
-pub struct Lane {
+pub struct Timeline {
     /// It is never used. A stream of cudarc's may be all that keeps the context alive.
     queue: Arc<dyn Queue>,
     /// For a handle that means another stream on each thread.
@@ -24,7 +24,7 @@ pub struct Lane {
     /// Set once it is [`Stage::Void`], which it then stays. It orders nothing.
     is_void: Arc<AtomicBool>,
     /// Where the progress count is copied after each launch. Other streams' copies would race with these.
-    count: Option<Arc<Record>>,
+    count: Option<Arc<Count>>,
 }
 
 /// What is being queued.
@@ -46,7 +46,7 @@ fn thread_of(queue: &dyn Queue) -> Option<ThreadId> {
     queue.is_per_thread().then(|| thread::current().id())
 }
 
-impl Lane {
+impl Timeline {
     pub fn new(queue: &Arc<dyn Queue>) -> Self {
         Self {
             thread: thread_of(&**queue),
@@ -76,15 +76,16 @@ impl Lane {
             self.prune_at = FEW.max(2 * self.spans.len());
         }
         if work.counts_progress && self.count.is_none() {
-            self.count = Some(Arc::new(Record::take(&slot.pool, 0)?));
+            self.count = Some(Arc::new(Count::take(&slot.pool)?));
         }
         let count = self.count.as_ref().filter(|_| work.counts_progress);
         let ending = Ending {
             may_need_cancel: work.may_need_cancel,
-            count: count
-                .map(|record| [slot.count(), record.count()].map(<*mut u64>::expose_provenance)),
+            count: count.map(|count| {
+                [slot.count(), count.word().as_ptr()].map(<*mut u64>::expose_provenance)
+            }),
         };
-        // SAFETY: the lane and the slot are kept until its launches have ended.
+        // SAFETY: the timeline and the slot are kept until its launches have ended.
         self.spans
             .push(unsafe { slot.pool.device.track(&*self.queue, ending, &mut submit)? });
         Ok(())
@@ -125,6 +126,6 @@ impl Lane {
     pub fn progress(&self) -> u64 {
         self.count
             .as_ref()
-            .map_or(0, |count| count.status().progress)
+            .map_or(0, |count| count.word().load(Relaxed))
     }
 }
