@@ -42,7 +42,7 @@ Times are in microseconds. A cell such as `+2.0%, 20 / 35` gives the cost, and t
             let plain = self.row(name, "plain").unwrap_or(row);
             let mut cells = vec![
                 format!("`{name}`"),
-                number(row.iteration_us, 2),
+                number(plain.iteration_us, 2),
                 format!("{} → {}", plain.registers, row.registers),
                 format!("{} → {}", plain.local_bytes, row.local_bytes),
                 number(row.added_us, 1),
