@@ -38,8 +38,9 @@ struct State {
     /// The device's count before the job, and the most that it has been seen to add.
     progress_base: u64,
     progress: u64,
-    /// As it was when the slot was let go.
-    last_status: Status,
+    /// These two are as they were when the slot was let go.
+    had_verdict: bool,
+    last_stopper_polls: u32,
 }
 
 impl State {
@@ -49,15 +50,18 @@ impl State {
         }
     }
 
-    fn status(&self) -> Status {
-        self.slot
-            .as_ref()
-            .map_or(self.last_status, |slot| slot.record.status())
+    fn status(&self) -> Option<Status> {
+        self.slot.as_ref().map(|slot| slot.record.status())
     }
 
     fn has_verdict(&self) -> bool {
-        let status = self.status();
-        status.found | status.failed | status.aborted != 0
+        (self.status()).map_or(self.had_verdict, |it| {
+            it.found | it.failed | it.aborted != 0
+        })
+    }
+
+    fn stopper_polls(&self) -> u32 {
+        self.status().map_or(self.last_stopper_polls, |it| it.polls)
     }
 
     fn see_progress(&mut self, count: u64) -> u64 {
@@ -153,7 +157,8 @@ impl Signal {
     /// After this, no cancel can reach the slot's next job.
     pub fn release(&self) {
         let mut state = self.state.lock();
-        state.last_status = state.status();
+        state.had_verdict = state.has_verdict();
+        state.last_stopper_polls = state.stopper_polls();
         (state.slot, state.ring) = (None, None);
     }
 
@@ -164,7 +169,7 @@ impl Signal {
 
     /// In a sweep, how many polls the chosen thread has come to.
     pub fn stopper_polls(&self) -> u32 {
-        self.state.lock().status().polls
+        self.state.lock().stopper_polls()
     }
 
     pub fn progress(&self) -> u64 {

@@ -42,6 +42,7 @@ impl Bell {
     pub fn add_table(&self, table: &Arc<Table>) {
         let mut tables = self.tables.lock();
         if self.number != MUTE && !tables.iter().any(|known| Arc::ptr_eq(known, table)) {
+            tables.reserve_exact(1);
             tables.push(table.clone());
         }
     }

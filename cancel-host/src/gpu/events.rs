@@ -24,7 +24,7 @@ pub struct Events {
 struct Pair {
     events: [Handle; 2],
     /// Of the second, once that has been tried.
-    recording: OnceLock<Result<()>>,
+    recording: OnceLock<Result<(), Box<Error>>>,
     home: Arc<Events>,
 }
 
@@ -131,12 +131,12 @@ impl Pair {
             }
             Ok(())
         });
-        let _ = self.recording.set(recording);
+        let _ = self.recording.set(recording.map_err(Box::new));
     }
 
     /// `None` while the end is not marked.
     fn is_passed(&self, event: Handle) -> Option<Result<bool>> {
-        let recording = self.recording.get()?.clone();
+        let recording = self.recording.get()?.clone().map_err(|error| *error);
         // SAFETY: the event is ours.
         Some(self.home.context.with(|| unsafe {
             let passed = recording.and_then(|()| match (driver()?.cuEventQuery)(event.0) {

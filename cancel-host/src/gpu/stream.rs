@@ -23,7 +23,7 @@ pub struct GpuStream {
     /// The context whose default stream it is, if it is one.
     default_of: Option<Handle>,
     /// Asked for before a capture begins, since a query during one may break it.
-    context: OnceLock<Result<Context>>,
+    context: OnceLock<Result<Context, Box<Error>>>,
     /// The library's own stream, where its arguments need it.
     #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
     pub native: Option<Arc<dyn Any + Send + Sync>>,
@@ -78,7 +78,8 @@ impl GpuStream {
                 Context::new(raw)
             }
         };
-        self.context.get_or_init(find).clone()
+        let found = self.context.get_or_init(|| find().map_err(Box::new));
+        found.clone().map_err(|error| *error)
     }
 }
 

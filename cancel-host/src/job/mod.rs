@@ -123,7 +123,7 @@ impl<'s, T: Pod> Job<'s, T> {
     /// For tests on a GPU: stops the job when one thread comes to one of its polls, as if a cancel had just
     /// arrived. The module must be loaded from [`sweep_ptx`](crate::sweep_ptx). Set it before the first launch.
     pub fn stop_at(self, poll: StopAt) -> Self {
-        self.run().stop_at = Some(poll);
+        self.run().stop_at = Some(Box::new(poll));
         self
     }
 

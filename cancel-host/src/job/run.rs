@@ -34,13 +34,13 @@ pub struct Run {
     /// It has queued a graph or other work that runs whatever becomes of the job.
     pub has_plain_work: bool,
     /// The poll at which a test wants it stopped, and how many launches are still to come before that one.
-    pub stop_at: Option<StopAt>,
+    pub stop_at: Option<Box<StopAt>>,
     /// It will not be dropped on an executor's thread, as far as is known.
     pub(super) may_block: bool,
     /// A launch was left out because the job had stopped.
     pub(super) skipped: bool,
     /// What ended the launches, other than themselves.
-    pub(super) fault: Option<Error>,
+    pub(super) fault: Option<Box<Error>>,
     /// The user has been told of the job's failure, if it has one.
     pub(super) is_reported: bool,
 }

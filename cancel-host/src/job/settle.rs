@@ -49,7 +49,7 @@ impl Run {
     }
 
     fn note_fault(&mut self, error: Error) {
-        self.fault.get_or_insert(error);
+        self.fault.get_or_insert_with(|| Box::new(error));
         if let Some(slot) = &self.slot {
             slot.retire();
         }
@@ -143,7 +143,7 @@ impl Run {
     pub(super) fn settle(&mut self, waiter: Waiter) -> Result<()> {
         self.join(waiter);
         let Some(slot) = &self.slot else {
-            return self.fault.clone().map_or(Ok(()), Err);
+            return self.fault.as_deref().cloned().map_or(Ok(()), Err);
         };
         let status = slot.record.status();
         // SAFETY: the launches are over.
@@ -152,7 +152,7 @@ impl Run {
             let kernel = self.launched.kernels.get(place.kernel as usize);
             Failure::at(place, kernel.map_or("?", |kernel| &kernel.signature.name))
         };
-        match &self.fault {
+        match self.fault.as_deref() {
             Some(fault) if fault.is_trap() && status.aborted != 0 => {
                 Err(Error::Aborted(failure(aborted)))
             }

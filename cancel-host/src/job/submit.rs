@@ -220,8 +220,8 @@ impl Run {
             .iter()
             .position(|known| Arc::ptr_eq(known, kernel));
         let number = known.unwrap_or_else(|| {
+            launched.kernels.reserve_exact(1);
             launched.kernels.push(Arc::clone(kernel));
-
             launched.kernels.len() - 1
         });
         let block_size = size.block.count() as u32;

@@ -51,7 +51,7 @@ impl Timeline {
         Self {
             thread: thread_of(&**queue),
             queue: queue.clone(),
-            spans: Vec::new(),
+            spans: Vec::with_capacity(1),
             prune_at: FEW,
             is_void: Arc::default(),
             count: None,
