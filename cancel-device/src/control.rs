@@ -139,7 +139,7 @@ pub const BELLS: usize = 64;
 pub struct BlockWords {
     /// Nonzero once a thread of the block was cut.
     pub cut: u32,
-    /// Under the `block` option, the clock at the block's last poll.
+    /// Under the `block` option, the clock at the block's last poll. Only the CPU executor keeps it here.
     pub polled_at: u32,
     /// Stand-ins for the barriers that have a thread count. Only kernels that use those have them.
     pub barriers: [u32; 16],

@@ -75,7 +75,7 @@ impl Job {
         self.conclude(self.quick_poll(is_due, yields))
     }
 
-    /// As [`Self::poll`], but one warp at a time asks for its whole block, which has its words.
+    /// As [`Self::poll`], but one warp at a time asks for its whole block.
     #[inline(always)]
     pub fn poll_for_block(self, is_due: bool, yields: bool) -> bool {
         self.conclude(self.quick_poll_for_block(is_due, yields))
@@ -125,13 +125,13 @@ impl Job {
     /// Warps that come at once may all find that it is, which only costs time.
     #[inline(always)]
     fn is_blocks_turn(self) -> bool {
-        let (word, now) = (field!(self.block, BlockWords.polled_at), sys::clock());
+        let now = sys::clock();
         // SAFETY: see `Job`.
-        let age = now.wrapping_sub(unsafe { sys::load_plain(word) });
+        let age = now.wrapping_sub(unsafe { sys::load_polled_at(self.block) });
         let is_turn = for_any_lane(age.wrapping_add(CLOCK_SLACK) >= BLOCK_LEASE + CLOCK_SLACK);
         if is_turn {
             // SAFETY: see `Job`.
-            unsafe { sys::store_plain(word, now) };
+            unsafe { sys::store_polled_at(self.block, now) };
         }
         is_turn
     }

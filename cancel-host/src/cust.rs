@@ -42,7 +42,7 @@ impl Module {
     }
 
     /// The `#[cancellable]` kernel of this name. One that cannot be stopped safely is refused. The first
-    /// call may compile it again with fewer registers, unless a job is running.
+    /// call may compile it again with other numbers of registers, unless a job is running.
     pub fn kernel(&self, name: &str) -> Result<Kernel<Function<'_>>> {
         let (symbol, loaded) = self.0.get(name)?;
         let native = self

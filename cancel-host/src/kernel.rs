@@ -77,8 +77,8 @@ impl<F> Kernel<F> {
         }
     }
 
-    /// What each thread takes in such a launch. A launch that fills the GPU may run a copy of the kernel
-    /// with fewer registers. It is `None` on the CPU executor.
+    /// What each thread takes in such a launch. A large grid may run a copy of the kernel with fewer
+    /// registers, and a small grid one with more. It is `None` on the CPU executor.
     pub fn footprint(&self, blocks: u64, threads: u32) -> Result<Option<Footprint>> {
         self.loaded
             .function

@@ -254,7 +254,7 @@ fn verified(module: &Module, definition: &Definition) -> Result<Kernel, Vec<Find
             .map(|it| it.bytes as usize)
             .filter(|&bytes| bytes != 0)
             .collect(),
-        added_shared_bytes: resources::added_shared_bytes(module, &program),
+        added_shared_bytes: resources::added_shared_bytes(module, &program, &calls),
         added_stack_percent: resources::added_stack_percent(&program, &calls),
         options,
         result,

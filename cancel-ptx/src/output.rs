@@ -10,7 +10,7 @@ use crate::ir::Routine;
 use crate::parse::Module;
 use crate::passes::Rewritten;
 use crate::resources::has_room_for_bells;
-use crate::slow_path::{self};
+use crate::slow_path;
 
 /// The first PTX that can take a parameter's address, and the first architecture whose threads have
 /// scoped loads and stores.
@@ -53,11 +53,11 @@ pub fn assemble(
     if module.target.value < OLDEST_TARGET {
         edits.push((module.target.span.clone(), format!("sm_{OLDEST_TARGET}")));
     }
+    let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
+    let mut routines = BTreeSet::from_iter(routines.cloned());
+    let polls_by_block = routines.iter().any(|(routine, _)| routine.is_for_block());
     // ptxas would lay our words out after that many bytes of the dynamic shared memory, within it.
-    if kernels
-        .iter()
-        .any(|(_, kernel)| kernel.block_words.is_some())
-    {
+    if polls_by_block || kernels.iter().any(|(_, it)| it.block_words.is_some()) {
         edits.extend(
             module
                 .dynamic_shared_sizes
@@ -79,8 +79,10 @@ pub fn assemble(
         slow_path::BELLS
     );
     let _ = writeln!(text, "{}", Routine::relay_text());
-    let routines = kernels.iter().flat_map(|(_, kernel)| &kernel.routines);
-    let mut routines = BTreeSet::from_iter(routines.cloned());
+    if polls_by_block {
+        let (name, bytes) = slow_path::POLLED_AT;
+        let _ = writeln!(text, ".shared .align 4 .b8 {name}[{bytes}];");
+    }
     let callees = Vec::from_iter(routines.iter().filter_map(|(routine, _)| routine.callee()));
     routines.extend(callees.into_iter().map(|it| (it, it.symbol().into())));
     for (routine, symbol) in &routines {

@@ -20,7 +20,7 @@ use crate::place::cycles::other_cycles;
 use crate::place::loops::{Callees, SHORT_RUN};
 use crate::program::{KERNEL, Program};
 use crate::report::Entry;
-use crate::slow_path::{BLOCK_WORDS, LAUNCH};
+use crate::slow_path::{BLOCK_WORDS, LAUNCH, POLLED_AT};
 use crate::{Cause, Exemption, Report, Treatment, place, repair};
 
 /// A function that may run this many short runs' weight without reading its bell gets a gate at its
@@ -115,10 +115,6 @@ pub fn rewrite(
     }
 
     let calls = Calls::new(program);
-    let polls = calls.any(program, |it| it.routine().is_some_and(Routine::polls))[KERNEL];
-    // Without room for its word, `block` is left out: it changes only who asks.
-    let has_room = room.shared_bytes >= offset_of!(BlockWords, barriers) as u64;
-    let polls_by_block = polls && options.contains(KernelOptions::BLOCK) && has_room;
     let enters_by_block = enters_by_block(program, &calls, options);
     if !enters_by_block {
         place::entry::by_warp(&mut program.functions[KERNEL]);
@@ -132,12 +128,6 @@ pub fn rewrite(
     report.repairs = repair::repair(program);
 
     let words = format!("{BLOCK_WORDS}{number}");
-    if polls_by_block {
-        for function in &mut program.functions {
-            place::gate::poll_for_block(function, &words);
-        }
-    }
-
     let calls = Calls::new(program);
     let bytes = block_words_bytes(program, &calls);
     if bytes > room.shared_bytes {
@@ -146,6 +136,10 @@ pub fn rewrite(
             program.kernel(),
             None,
         )]);
+    }
+    // Without room for its word, `block` is left out: it changes only who asks.
+    if options.contains(KernelOptions::BLOCK) && bytes + POLLED_AT.1 <= room.shared_bytes {
+        (program.functions.iter_mut()).for_each(place::gate::poll_for_block);
     }
     if enters_by_block {
         place::entry::by_block(&mut program.functions[KERNEL], bytes / 4);
@@ -288,9 +282,6 @@ fn enters_by_block(program: &Program, calls: &Calls, options: KernelOptions) -> 
 
 /// How much of [`BlockWords`] the kernel needs. Mostly it is nothing.
 fn block_words_bytes(program: &Program, calls: &Calls) -> u64 {
-    let calls_any = |wanted: &dyn Fn(Routine) -> bool| {
-        calls.any(program, |it| it.routine().is_some_and(wanted))[KERNEL]
-    };
     // Threads that must not be cut may leave only for a thread of their own block.
     let needs_exact_answer = |function: &Function| {
         let mut covered = function
@@ -303,12 +294,8 @@ fn block_words_bytes(program: &Program, calls: &Calls) -> u64 {
                 .any(|it| it.routine().is_some_and(Routine::looks_for_cuts))
         })
     };
-    if calls_any(&|routine| routine == Routine::CountedBarrier) {
+    if calls.any(program, |it| it.routine() == Some(Routine::CountedBarrier))[KERNEL] {
         size_of::<BlockWords>() as u64
-    } else if calls_any(&|routine| {
-        matches!(routine, Routine::PollForBlock | Routine::QuickPollForBlock)
-    }) {
-        offset_of!(BlockWords, barriers) as u64
     } else if calls
         .reached()
         .any(|at| needs_exact_answer(&program.functions[at]))

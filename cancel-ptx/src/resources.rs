@@ -3,11 +3,11 @@
 use cancel_device::control::BELLS;
 
 use crate::analyse::calls::Calls;
-use crate::ir::{Instruction, Variable, room_for};
+use crate::ir::{Instruction, Routine, Variable, room_for};
 use crate::parse::{Declaration, Module};
 use crate::passes::Room;
-use crate::program::Program;
-use crate::slow_path::BLOCK_WORDS;
+use crate::program::{KERNEL, Program};
+use crate::slow_path::{BLOCK_WORDS, POLLED_AT};
 
 const CONSTANT_BYTES: u64 = 64 << 10;
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -54,8 +54,12 @@ pub fn room(module: &Module, program: &Program, for_constant_bells: bool) -> Roo
 }
 
 /// Of a finished kernel.
-pub fn added_shared_bytes(module: &Module, program: &Program) -> u32 {
-    room_for(shared_variables(module, program).filter(|it| it.name.starts_with(BLOCK_WORDS))) as u32
+pub fn added_shared_bytes(module: &Module, program: &Program, calls: &Calls) -> u32 {
+    let words = shared_variables(module, program).filter(|it| it.name.starts_with(BLOCK_WORDS));
+    let polls_by_block = calls.any(program, |it| {
+        it.routine().is_some_and(Routine::is_for_block)
+    });
+    (room_for(words) + u64::from(polls_by_block[KERNEL]) * POLLED_AT.1) as u32
 }
 
 /// How many percent of its stack a finished kernel's recursion may need on top.

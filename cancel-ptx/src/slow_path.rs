@@ -16,6 +16,8 @@ const RELAY: &str = "__cancel_relay";
 pub const LAUNCH: &str = "__cancel_launch";
 /// The name of a kernel's variable in shared memory starts like this.
 pub const BLOCK_WORDS: &str = "__cancel_block_words_";
+/// The shared variable that the polls of the `block` option name, and its size.
+pub const POLLED_AT: (&str, u64) = ("__cancel_polled_at", 4);
 /// The module's table of bells.
 pub const BELLS: &str = "__cancel_bells";
 

@@ -8,7 +8,7 @@ use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use self::dim::Dim;
-use crate::control::{BlockWords, Launch};
+use crate::control::{BlockWords, Launch, field};
 
 #[path = "dim.rs"]
 mod dim;
@@ -125,13 +125,21 @@ macro_rules! accesses {
     ($access:ident $($arg:ident)+) => { Access::$access($($arg),+) };
 }
 
+pub unsafe fn load_polled_at(block: *mut BlockWords) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { load(field!(block, BlockWords.polled_at)) }
+}
+
+pub unsafe fn store_polled_at(block: *mut BlockWords, time: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { store(field!(block, BlockWords.polled_at), time) };
+}
+
 accesses! {
     load() = Load;
     load_near() = LoadNear;
     load_host() = Load;
     load_block() = Load;
-    load_plain() = Load;
-    store_plain(value) = Store;
     swap(value) = Swap;
     cas(old, new) = Cas;
     cas_block(old, new) = Cas;

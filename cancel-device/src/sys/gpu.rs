@@ -8,6 +8,7 @@
 use core::arch::asm;
 
 pub use self::dim::Dim;
+use crate::control::BlockWords;
 
 #[path = "dim.rs"]
 mod dim;
@@ -61,7 +62,6 @@ reads! {
     load_near() = "ld.global.u32 {}, [{}];";
     load_host() = "ld.relaxed.sys.global.u32 {}, [{}];";
     load_block() = "ld.relaxed.cta.u32 {}, [{}];";
-    load_plain() = "ld.u32 {}, [{}];";
     swap(value) = "atom.relaxed.gpu.global.exch.b32 {}, [{}], {};";
     cas(old, new) = "atom.relaxed.gpu.global.cas.b32 {}, [{}], {}, {};";
     cas_block(old, new) = "atom.relaxed.cta.cas.b32 {}, [{}], {}, {};";
@@ -70,12 +70,23 @@ reads! {
 
 writes! {
     store = "st.relaxed.gpu.global.u32 [{}], {};";
-    store_plain = "st.u32 [{}], {};";
     store_host = "st.relaxed.sys.global.u32 [{}], {};";
     store_block = "{{ .reg .b32 old; atom.relaxed.cta.exch.b32 old, [{}], {}; }}";
     add = "red.relaxed.gpu.global.add.u32 [{}], {};";
     and = "red.relaxed.gpu.global.and.b32 [{}], {};";
     or = "red.relaxed.gpu.global.or.b32 [{}], {};";
+}
+
+/// On a GPU the time of a block's last poll is a shared variable that cancel-ptx declares. Reaching it
+/// through a pointer would take two more registers from the kernel.
+#[inline(always)]
+pub unsafe fn load_polled_at(_: *mut BlockWords) -> u32 {
+    ptx_value!("ld.shared.u32 {}, [__cancel_polled_at];")
+}
+
+#[inline(always)]
+pub unsafe fn store_polled_at(_: *mut BlockWords, time: u32) {
+    ptx!("st.shared.u32 [__cancel_polled_at], {};", in(reg32) time);
 }
 
 #[inline(always)]

@@ -7,10 +7,11 @@ use cancel_device::control::Launch;
 use cancel_ptx::{Finished, Kernel};
 use parking_lot::Mutex;
 
+use super::GpuStream;
 use super::bindings::{self, LaunchConfig};
 use super::code::{Code, Loader, Native, registers, update_attribute};
 use super::driver::{Handle, cuda, cuda_get};
-use super::{GpuStream, registers::load_limited};
+use super::registers::{Copies, load_copies};
 use crate::attribute::Attribute;
 use crate::backend::{Compiled, Footprint, Function, Queue};
 use crate::doorbell::Table;
@@ -18,17 +19,20 @@ use crate::packed::Packed;
 use crate::size::LaunchSize;
 use crate::{Error, MAX_DYNAMIC_SHARED_BYTES, Result};
 
+/// A roomy copy is for grids of which so many would be resident at once. It must not crowd out other kernels.
+const SMALL_GRIDS_PER_CHIP: u64 = 4;
+
 /// What a kernel can be compiled again from.
 pub struct Source<M> {
     pub finished: Finished,
     pub load: Loader<M>,
 }
 
-/// A kernel, and perhaps a copy of it with fewer registers.
+/// A kernel, and its copies with other numbers of registers.
 pub struct GpuFunction<M: Native> {
     first: GpuCopy<M>,
-    /// Set once it is known whether one is needed.
-    limited: OnceLock<Option<GpuCopy<M>>>,
+    /// Set once it is known which are needed.
+    copies: OnceLock<Copies<GpuCopy<M>>>,
     source: Option<Arc<Source<M>>>,
 }
 
@@ -38,6 +42,8 @@ struct GpuCopy<M: Native> {
     kernel: Kernel,
     /// The latest block size and shared memory, and how many such blocks are resident.
     resident: Mutex<([u32; 2], u32)>,
+    /// The attributes that it last took from the first.
+    attributes: Mutex<Option<[i32; bindings::FUNC_SETTABLE.len()]>>,
 }
 
 impl<M: Native> GpuFunction<M> {
@@ -60,24 +66,22 @@ impl<M: Native> GpuFunction<M> {
             .leave_stack_room(kernel.added_stack_percent)?;
         Ok(Self {
             first,
-            limited: OnceLock::new(),
+            copies: OnceLock::new(),
             source,
         })
     }
 
     /// Loading waits for running kernels.
-    fn load_limited(&self) -> Result<()> {
+    fn load_copies(&self) -> Result<()> {
         let (GpuCopy { code, kernel, .. }, Some(source), None) =
-            (&self.first, &self.source, self.limited.get())
+            (&self.first, &self.source, self.copies.get())
         else {
             return Ok(());
         };
         code.context.with(|| {
-            let copy = load_limited(code, &source.finished, kernel, &source.load)?;
-            let copy = copy
-                .map(|copy| GpuCopy::new(Arc::new(copy), kernel))
-                .transpose()?;
-            let _ = self.limited.set(copy);
+            let bind = |copy| GpuCopy::new(Arc::new(copy), kernel);
+            let copies = load_copies(code, &source.finished, kernel, &source.load, bind)?;
+            let _ = self.copies.set(copies);
             Ok(())
         })
     }
@@ -86,13 +90,13 @@ impl<M: Native> GpuFunction<M> {
 impl<M: Native> Function for GpuFunction<M> {
     fn prepare(&self) -> Result<()> {
         match self.first.code.pool.chores.is_idle() {
-            true => self.load_limited(),
+            true => self.load_copies(),
             false => Ok(()),
         }
     }
 
     fn prepare_for_full_grid(&self) -> Result<()> {
-        self.load_limited()
+        self.load_copies()
     }
 
     fn set_attribute(&self, attribute: u32, value: i32) -> Result<()> {
@@ -103,7 +107,7 @@ impl<M: Native> Function for GpuFunction<M> {
             .with(|| update_attribute(first.raw, attribute, |_| value).map(drop))
     }
 
-    /// The copy with all its registers is the faster, unless the other has more blocks resident.
+    /// More registers are faster, unless fewer keep more blocks resident.
     fn copy_for(&self, blocks: u64, threads: u32, shared: u32) -> Result<(&dyn Compiled, u32)> {
         let first = &self.first;
         first
@@ -113,27 +117,22 @@ impl<M: Native> Function for GpuFunction<M> {
             .leave_stack_room(first.kernel.added_stack_percent)?;
         let resident = first.resident_blocks(threads, shared)?;
         if resident == 0 && first.resident_blocks(32, shared)? > 0 {
-            self.load_limited()?;
+            self.load_copies()?;
         }
-        let Some(Some(limited)) = self.limited.get().filter(|_| u64::from(resident) < blocks)
-        else {
-            return Ok((first, resident));
+        let is_small = |resident: u32| blocks <= u64::from(resident) / SMALL_GRIDS_PER_CHIP;
+        let copy = match self.copies.get() {
+            Some(copies) if u64::from(resident) < blocks => copies.limited.as_ref(),
+            Some(copies) if is_small(resident) => copies.roomy.as_ref(),
+            _ => None,
         };
-        // The user can reach only the first to set these.
-        first.code.context.with(|| {
-            bindings::FUNC_SETTABLE
-                .into_iter()
-                .try_for_each(|attribute| {
-                    let value = update_attribute(first.raw, attribute, |value| value)?;
-                    update_attribute(limited.raw, attribute, |_| value).map(drop)
-                })
-        })?;
-        let more = limited.resident_blocks(threads, shared)?;
-        Ok(if more > resident {
-            (limited, more)
-        } else {
-            (first, resident)
-        })
+        if let Some(copy) = copy {
+            copy.follow(first)?;
+            let with_copy = copy.resident_blocks(threads, shared)?;
+            if with_copy > resident || is_small(with_copy) {
+                return Ok((copy, with_copy));
+            }
+        }
+        Ok((first, resident))
     }
 }
 
@@ -144,6 +143,24 @@ impl<M: Native> GpuCopy<M> {
             code,
             kernel: kernel.clone(),
             resident: Mutex::default(),
+            attributes: Mutex::default(),
+        })
+    }
+
+    /// Takes the attributes of the first copy, which is the only one that the user can reach.
+    fn follow(&self, first: &Self) -> Result<()> {
+        self.code.context.with(|| {
+            let mut values = [0; bindings::FUNC_SETTABLE.len()];
+            for (value, attribute) in values.iter_mut().zip(bindings::FUNC_SETTABLE) {
+                *value = update_attribute(first.raw, attribute, |value| value)?;
+            }
+            if *self.attributes.lock() != Some(values) {
+                for (value, attribute) in values.into_iter().zip(bindings::FUNC_SETTABLE) {
+                    update_attribute(self.raw, attribute, |_| value)?;
+                }
+                *self.attributes.lock() = Some(values);
+            }
+            Ok(())
         })
     }
 

@@ -81,12 +81,16 @@ impl Routine {
     }
 
     /// What stands for a routine that polls, under the `block` option.
-    pub fn for_block(self) -> Self {
+    pub fn for_block(self) -> Option<Self> {
         match self {
-            Self::Poll => Self::PollForBlock,
-            Self::QuickPoll => Self::QuickPollForBlock,
-            other => other,
+            Self::Poll => Some(Self::PollForBlock),
+            Self::QuickPoll => Some(Self::QuickPollForBlock),
+            _ => None,
         }
+    }
+
+    pub fn is_for_block(self) -> bool {
+        matches!(self, Self::PollForBlock | Self::QuickPollForBlock)
     }
 
     /// Whether it asks if a thread of the block was cut.

@@ -3,35 +3,21 @@
 
 use cancel_device::control::Pace;
 
-use crate::ir::{Builder, Function, Guard, Instruction, Operand, Reg, Routine, emit};
-use crate::parse::template;
+use crate::ir::{Builder, Function, Guard, Operand, Reg, Routine, emit};
 use crate::slow_path::{BELLS, Field};
 
 /// The fuel that a function starts with.
 pub const FIRST_FUEL: u64 = 1024;
 
-/// Under the `block` option, one warp at a time asks the job for its whole block. That needs only a time in the
-/// shared variable `words`, which may be anything at first. So nobody has to clear it, and only the polls get it.
-pub fn poll_for_block(function: &mut Function, words: &str) {
-    let address = function.registers.fresh(64);
+/// Under the `block` option, one warp at a time asks the job for its whole block. That needs only the time in
+/// [`POLLED_AT`](crate::slow_path::POLLED_AT), which may be anything at first, so nobody has to clear it.
+pub fn poll_for_block(function: &mut Function) {
     for block in function.ids() {
-        let code = &mut function[block].code;
-        let changes = |it: &Instruction| it.routine().is_some_and(|it| it.for_block() != it);
-        let Some(call) = code.iter().position(changes) else {
-            continue;
-        };
-        let passes_words = |it: &Instruction| it.operands.get(1) == Some(&Reg::BLOCK.into());
-        let argument = code[..call]
-            .iter()
-            .rposition(passes_words)
-            .expect("every routine takes them");
-        let routine = code[call].routine().expect("it is such a call").for_block();
-        code[call].operands[1] = Operand::Name(routine.symbol().into());
-        code[argument].operands[1] = address.into();
-        code.splice(
-            argument..argument,
-            template(&format!("cvta.shared.u64 {address}, {words};")),
-        );
+        for call in &mut function[block].code {
+            if let Some(routine) = call.routine().and_then(Routine::for_block) {
+                call.operands[1] = Operand::Name(routine.symbol().into());
+            }
+        }
     }
 }
 
