@@ -167,3 +167,26 @@ ours! {
         unsafe { *out.add(id()) = digest };
     }
 }
+
+// The Walsh-Hadamard transform of each tile, whose butterflies are those of an FFT.
+ours! {
+    fn butterflies(words, floats, out, n) {
+        #[address_space(shared)]
+        static mut VALUES: MaybeUninit<[u32; 512]> = MaybeUninit::uninit();
+        let (own, size) = place();
+        let values = (&raw mut VALUES).cast::<u32>();
+        for tile in 0..n as usize {
+            let at = (id() + tile * threads()) % (1 << 26);
+            let mut value = words[at];
+            for stage in 0..size.ilog2() as usize {
+                let half = unsafe { values.add(stage % 2 * 256) };
+                unsafe { *half.add(own) = value };
+                thread::sync_threads();
+                let other = unsafe { *half.add(own ^ 1 << stage) };
+                value = if own >> stage & 1 == 0 { value.wrapping_add(other) } else { other.wrapping_sub(value) };
+            }
+            thread::sync_threads();
+            unsafe { *out.add(at) = value };
+        }
+    }
+}

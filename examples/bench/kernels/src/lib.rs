@@ -24,6 +24,7 @@ pub mod blockwise;
 pub mod calls;
 pub mod compute;
 pub mod features;
+pub mod graphs;
 pub mod irregular;
 pub mod jumps;
 pub mod lookups;
@@ -31,6 +32,7 @@ pub mod memory;
 pub mod numeric;
 pub mod ordinary;
 pub mod path_tracer;
+pub mod sequences;
 pub mod tensor;
 
 use core::mem::MaybeUninit;

@@ -126,3 +126,35 @@ ours! {
         unsafe { *out.add(id()) = point[0].to_bits() };
     }
 }
+
+// Prices an option on a binomial tree, from its leaves back to its root.
+ours! {
+    fn binomial_tree(words, floats, out, n) {
+        let (depth, mut total) = (10 + words[0] as usize % 6, 0.0f32);
+        for turn in 0..n as usize {
+            let strike = floats[(id() + turn * threads()) % (1 << 26)];
+            let mut values: [f32; 16] = core::array::from_fn(|leaf| (leaf as f32 * 0.1 - strike).max(0.0));
+            for level in (0..depth).rev() {
+                for node in 0..=level {
+                    values[node] = 0.49 * values[node] + 0.5 * values[node + 1];
+                }
+            }
+            total += values[0];
+        }
+        unsafe { *out.add(id()) = total.to_bits() };
+    }
+}
+
+// Multiplies a chain of small matrices.
+ours! {
+    fn matrix_chain(words, floats, out, n) {
+        let mut product = [[0.25f32; 4]; 4];
+        for turn in 0..n as usize {
+            let factor = &floats[(id() / 32 + turn) % (1 << 16) * 16..][..16];
+            product = product.map(|row| {
+                core::array::from_fn(|column| (0..4).map(|at| row[at] * factor[4 * at + column]).sum::<f32>() * 0.5)
+            });
+        }
+        unsafe { *out.add(id()) = product.as_flattened().iter().sum::<f32>().to_bits() };
+    }
+}

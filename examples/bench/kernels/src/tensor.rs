@@ -100,3 +100,23 @@ ours! {
         }
     }
 }
+
+// A warp takes the mean from each row, and divides it by its variance.
+ours! {
+    fn layer_norm(words, floats, out, n) {
+        let (lane, columns) = (id() % 32, 256 + words[0] as usize % 2 * 128);
+        let warp_sum = |part: f32| {
+            [16, 8, 4, 2, 1].into_iter().fold(part, |sum, other| {
+                sum + f32::from_bits(unsafe { warp::warp_shuffle_xor(u32::MAX, sum.to_bits(), other, 32) }.0)
+            })
+        };
+        for turn in 0..n as usize {
+            let start = (id() + turn * threads()) / 32 % (1 << 18) * columns;
+            let own = || (start + lane..start + columns).step_by(32);
+            let mean = warp_sum(own().map(|at| floats[at]).sum()) / columns as f32;
+            let squares = own().map(|at| (floats[at] - mean) * (floats[at] - mean));
+            let scale = columns as f32 / warp_sum(squares.sum());
+            own().for_each(|at| unsafe { *out.add(at) = ((floats[at] - mean) * scale).to_bits() });
+        }
+    }
+}
