@@ -247,6 +247,11 @@ impl Counter {
         }
     }
 
+    /// Whether it halves or doubles. Such a loop mostly ends long before its counter's bits are used up.
+    pub fn is_geometric(&self) -> bool {
+        !matches!(self.change, Change::Step(_))
+    }
+
     /// Whether [`Trips::most`] is the exact number.
     pub fn is_exact(&self) -> bool {
         match (self.change, self.stays.relation) {

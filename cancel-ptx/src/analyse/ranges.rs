@@ -35,6 +35,33 @@ impl Range {
         (self.least == self.most).then_some(self.least)
     }
 
+    /// Of a constant plus terms in these ranges times their factors, unless only some such sums wrap.
+    fn of_sum(
+        constant: u64,
+        terms: impl IntoIterator<Item = (Self, i64)>,
+        bits: u32,
+    ) -> Option<Self> {
+        let (mut least, mut most) = (i128::from(constant), i128::from(constant));
+        for (range, factor) in terms {
+            let ends = [range.least, range.most].map(|end| i128::from(end) * i128::from(factor));
+            least = least.checked_add(ends[0].min(ends[1]))?;
+            most = most.checked_add(ends[0].max(ends[1]))?;
+        }
+        (least >> bits == most >> bits)
+            .then(|| Self::new(least as u64 & mask(bits), most as u64 & mask(bits)))
+    }
+
+    /// Of its numbers, with only the bits that are `kept`.
+    fn masked(self, kept: u64) -> Self {
+        let differing = filled(self.least ^ self.most);
+        // Of the bits in which its numbers differ, dropping only the lowest keeps their order.
+        let dropped = differing & !kept;
+        match dropped == filled(dropped) {
+            true => Self::new(self.least & kept, self.most & kept),
+            false => Self::up_to(self.most.min(kept)),
+        }
+    }
+
     /// Narrowed to the numbers from `first` up to `last`, which may wrap.
     fn within(self, (first, last): Arc, bits: u32) -> Self {
         let pieces = match first <= last {
@@ -48,6 +75,11 @@ impl Range {
         // With nothing in common, the place cannot be reached, and any answer is right.
         common.reduce(Self::hull).unwrap_or(self)
     }
+}
+
+/// With every bit set below its highest.
+fn filled(number: u64) -> u64 {
+    u64::MAX.checked_shr(number.leading_zeros()).unwrap_or(0)
 }
 
 /// The numbers from the first up to the second, perhaps through zero.
@@ -201,7 +233,9 @@ impl Question<'_, '_> {
 
     fn computed(&mut self, value: Value, bits: u32) -> Option<Range> {
         match self.values.node(value).clone() {
-            Node::Sum(sum) => self.sum(&sum, bits),
+            Node::Sum(sum) => {
+                (self.sum(&sum, bits)).or_else(|| self.rounded_down(value, &sum, bits))
+            }
             Node::Operation(opcode, operands) => self.operation(value, &opcode, &operands, bits),
             Node::Input(_, Operand::Name(name)) => special_register(&name),
             Node::Input(opcode, _) => narrow_load(&opcode),
@@ -221,16 +255,23 @@ impl Question<'_, '_> {
     }
 
     fn sum(&mut self, sum: &Sum, bits: u32) -> Option<Range> {
-        let (mut least, mut most) = (i128::from(sum.constant), i128::from(sum.constant));
-        for &(term, factor) in &sum.terms {
-            let (range, factor) = (self.range(term), i128::from(signed(factor, bits)));
-            let ends = [range.least, range.most].map(|end| i128::from(end) * factor);
-            least = least.checked_add(ends[0].min(ends[1]))?;
-            most = most.checked_add(ends[0].max(ends[1]))?;
-        }
-        // Both ends must wrap equally often.
-        (least >> bits == most >> bits)
-            .then(|| Range::new(least as u64 & mask(bits), most as u64 & mask(bits)))
+        let terms = sum.terms.iter();
+        let terms = terms.map(|&(term, factor)| (self.range(term), signed(factor, bits)));
+        Range::of_sum(sum.constant, terms, bits)
+    }
+
+    /// For a constant plus the likes of `n - (n & 3)`. Compilers count an unrolled loop down from there, and
+    /// by the terms' own ranges it could wrap.
+    fn rounded_down(&mut self, value: Value, sum: &Sum, bits: u32) -> Option<Range> {
+        let &(remainder, _) = sum.terms.last().filter(|it| it.1 == mask(bits))?;
+        let (opcode, &[whole, dropped]) = self.values.operation(remainder)? else {
+            return None;
+        };
+        let dropped = (self.values.as_constant(dropped)).filter(|_| opcode.starts_with("and."))?;
+        let parts = [(value, 1), (remainder, 1), (whole, u64::MAX)];
+        let rest = self.values.sum(0, &parts, bits);
+        let constant = self.values.as_constant(rest)?;
+        Range::of_sum(constant, [(self.range(whole).masked(!dropped), 1)], bits)
     }
 
     fn operation(
@@ -257,13 +298,13 @@ impl Question<'_, '_> {
         if is_signed && ranges.iter().zip(operands).any(may_be_negative) {
             return None;
         }
-        let filled = |most: u64| u64::MAX.checked_shr(most.leading_zeros()).unwrap_or(0);
         Some(match (name, &ranges[..]) {
             ("setp", &[a, b]) => decide(self.values.comparison(value)?.relation, a, b),
             ("cvt", &[a]) => a,
-            ("and", &[a, b]) => match a.exact().zip(b.exact()) {
-                Some((a, b)) => Range::new(a & b, a & b),
-                None => Range::up_to(a.most.min(b.most)),
+            ("and", &[a, b]) => match (a.exact(), b.exact()) {
+                (_, Some(kept)) => a.masked(kept),
+                (Some(kept), _) => b.masked(kept),
+                _ => Range::up_to(a.most.min(b.most)),
             },
             ("or", &[a, b]) => {
                 let most = |range: Range| range.exact().unwrap_or(filled(range.most));
@@ -328,4 +369,20 @@ fn narrow_load(opcode: &str) -> Option<Range> {
     let bits =
         Some(type_bits(ty)).filter(|bits| (8..64).contains(bits) && ty.starts_with(['u', 'b']))?;
     Some(Range::up_to(mask(bits)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Range;
+
+    #[test]
+    fn masked_range_holds_each_masked_number() {
+        for (least, most) in (0..64).flat_map(|most| (0..=most).map(move |least| (least, most))) {
+            for kept in (0..64).flat_map(|it: u64| [it, !it]) {
+                let range = Range::new(least, most).masked(kept);
+                let is_within = |it: u64| (range.least..=range.most).contains(&(it & kept));
+                assert!((least..=most).all(is_within), "{least}..={most} & {kept}");
+            }
+        }
+    }
 }

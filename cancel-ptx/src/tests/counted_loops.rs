@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::trial::Trial;
 use super::{DEFAULTS, module};
+use crate::Treatment;
 
 const RELATIONS: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
 const STEPS: [i64; 6] = [1, -1, 4, -2, 3, -7];
@@ -110,5 +111,26 @@ fn loop_that_only_looks_short_is_stopped() {
         let mut trial = Trial::new(module("", DEFAULTS, &body));
         trial.check([0, 0], 2000, 4, random);
         assert!(trial.cuts > 0, "{iteration}");
+    }
+}
+
+#[test]
+fn unrolled_loop_is_left_alone_only_if_its_count_cannot_wrap() {
+    let random = &mut Rng::with_seed(2);
+    for rounding in [
+        "and.b32 %r2, %r1, 3; sub.u32 %r2, %r1, %r2;",
+        "and.b32 %r2, %r1, -4;",
+    ] {
+        for (least, treatment) in [(4, Treatment::Bounded(8)), (3, Treatment::Gated)] {
+            let ptx = module("", DEFAULTS, &format!(
+                "mov.u32 %r1, %tid.x; shr.u32 %r1, %r1, 5; add.u32 %r1, %r1, {least}; {rounding} mov.u64 %rd1, 0;
+                 again: st.global.u32 [%rd1], %r2; add.u32 %r2, %r2, -4; setp.ne.u32 %p1, %r2, 0; @%p1 bra again;"
+            ));
+            let kernel = crate::finish(&ptx).unwrap().kernels()["k"].clone().unwrap();
+            assert_eq!(kernel.report.unwrap().cycles[0].2, treatment, "{rounding}");
+            let mut trial = Trial::new(ptx);
+            trial.check([0, 0], 2000, 4, random);
+            assert_eq!(trial.cuts > 0, treatment == Treatment::Gated);
+        }
     }
 }

@@ -12,6 +12,10 @@ use crate::verify::ends::MOST_TRIPS;
 /// A loop of so few trips gains little from a gate of its own, so it may weigh this many short runs.
 const FEW_TRIPS: (u64, u64) = (8, 6);
 
+/// A loop that halves or doubles, and may go round this often, is bounded by little but its counter's type.
+/// It counts as one of few trips that ends early.
+const LOOSE_BOUND: u64 = 30;
+
 /// A short loop that has another way out, as a search has, is taken to run this many times less long
 /// than it could.
 const EARLY_EXIT: u64 = 6;
@@ -92,12 +96,14 @@ impl Placer<'_, '_> {
             });
         }
         let most = self.run_weight(id)?;
-        let runs = if self.counts[&id].most < FEW_TRIPS.0 {
+        let count = &self.counts[&id];
+        let is_overestimated = count.counter.is_geometric() && count.most >= LOOSE_BOUND;
+        let runs = if count.most < FEW_TRIPS.0 || is_overestimated {
             FEW_TRIPS.1
         } else {
             1
         };
-        let likely = if self.exits(id).len() > 1 {
+        let likely = if is_overestimated || self.exits(id).len() > 1 {
             most.div_ceil(EARLY_EXIT)
         } else {
             most

@@ -14,7 +14,7 @@ use crate::ir::{BlockId, Function, Reg, Unit};
 pub const SHORT_RUN: u64 = 1024;
 
 /// No inner loop passes the test if a run of it weighs more than this.
-pub const LONGEST_MEASURED_RUN: u64 = 2 * SHORT_RUN;
+pub const LONGEST_MEASURED_RUN: u64 = 4 * SHORT_RUN;
 
 /// What is known of how often a loop goes round.
 pub struct Count {
