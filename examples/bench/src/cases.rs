@@ -101,16 +101,16 @@ pub const ALL: &[Case] = &[
     case("aes"),
     case("warp_gemv").in_floats(),
     case("radix_pass"),
+    Case {
+        clears_tiles: true,
+        ..case("look_back_scan")
+    },
     case("edit_distance"),
     case("bitonic_sort"),
     case("nearest_centroid").in_floats(),
     case("convolution").in_floats(),
     case("newton").in_floats(),
     held_out("attention").in_floats(),
-    Case {
-        clears_tiles: true,
-        ..held_out("look_back_scan")
-    },
     held_out("bvh_walk").in_floats(),
     held_out("binary_search"),
     held_out("hash_probe"),
@@ -130,6 +130,8 @@ pub const ALL: &[Case] = &[
     held_out("matrix_chain").in_floats(),
     held_out("butterflies"),
     held_out("layer_norm").in_floats(),
+    held_out("trial_division"),
+    held_out("long_addition"),
 ];
 
 /// What a thread of `core_sort` gives. For that kernel, from rustc's own target, ptxas 13.0 makes plain

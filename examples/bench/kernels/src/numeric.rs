@@ -158,3 +158,16 @@ ours! {
         unsafe { *out.add(id()) = product.as_flattened().iter().sum::<f32>().to_bits() };
     }
 }
+
+// Tests numbers for primality by trial division.
+ours! {
+    fn trial_division(words, floats, out, n) {
+        let mut primes = 0;
+        for turn in 0..n as usize {
+            let number = words[(id() + turn * threads()) % (1 << 26)] >> 18 | 1;
+            let mut divisors = (3..).step_by(2).take_while(|divisor| divisor * divisor <= number);
+            primes += u32::from(divisors.all(|divisor| !number.is_multiple_of(divisor)));
+        }
+        unsafe { *out.add(id()) = primes };
+    }
+}

@@ -85,3 +85,19 @@ ours! {
         unsafe { *out.add(id()) = digest };
     }
 }
+
+// Adds two long numbers, word by word.
+ours! {
+    fn long_addition(words, floats, out, n) {
+        let (len, mut digest) = (16 + words[0] as usize % 16, 0u32);
+        for turn in 0..n as usize {
+            let (first, second) = run_of(words, turn, 2 * len).split_at(len);
+            let mut carry = 0;
+            for (&a, &b) in first.iter().zip(second) {
+                let sum = u64::from(a) + u64::from(b) + carry;
+                (digest, carry) = (digest.rotate_left(3) ^ sum as u32, sum >> 32);
+            }
+        }
+        unsafe { *out.add(id()) = digest };
+    }
+}
