@@ -156,7 +156,7 @@ unsafe impl Sync for Launch {}
 pub struct DeviceWords {
     /// The host's copy of its signal. It is set when it equals the epoch plus `replays`.
     pub rung: u32,
-    /// Counts the replays of a graph that were rung for. A graph has one epoch for all its replays.
+    /// Counts the replays of a graph for which the doorbell rang. A graph has one epoch for all its replays.
     pub replays: u32,
     /// The tick until which the latest look at the host's signal is recent.
     pub trusted_until: u32,

@@ -41,7 +41,7 @@ struct State {
     /// The kernel and block size of the launches so far.
     launched: Option<(Arc<str>, Dim3)>,
     in_use: bool,
-    /// The launch that uses it is void, and its job is over.
+    /// The launch that uses it was cancelled while still queued, and its job did not wait for it.
     is_abandoned: bool,
     /// A fault ended a launch, so its blocks left no marks.
     spoiled: bool,
@@ -64,7 +64,7 @@ impl State {
 }
 
 impl Ledger {
-    /// Its state, once no launch is using it. A void one has yet to mark its blocks as not started.
+    /// Its state, once no launch is using it. One that was cancelled while queued has yet to mark its blocks as not started.
     fn at_rest(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state.lock();
         self.released

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use crate::tools::Rust;
 use crate::workspace::Workspace;
 
 const TARGETS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-unknown-linux-gnu"];
@@ -11,7 +10,7 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     let stub = workspace.tools.driver_stub()?;
     for features in ["", "cudarc", "cust"] {
         workspace
-            .pinned_cargo(Rust::Cross, "check")?
+            .pinned_cargo("check")?
             .args(["--package=cancel-host", "-Zbuild-std"])
             .arg(format!("--features={features}"))
             .args(TARGETS.map(|target| format!("--target={target}")))

@@ -8,7 +8,6 @@ use cargo_metadata::{MetadataCommand, Package, TargetKind};
 use xshell::Cmd;
 
 use crate::artifact;
-use crate::tools::Rust;
 use crate::workspace::Workspace;
 
 /// The oldest architecture that the PTX runs on.
@@ -91,7 +90,7 @@ pub fn cargo<'a>(workspace: &'a Workspace, subcommand: &str) -> Result<Cmd<'a>> 
         format!("-Clink-arg=--target-feature=+{PTX_ISA}"),
     ];
     Ok(workspace
-        .pinned_cargo(Rust::Cross, subcommand)?
+        .pinned_cargo(subcommand)?
         .args([
             "--release",
             "--target=nvptx64-nvidia-cuda",

@@ -11,7 +11,6 @@ use xshell::{Cmd, Shell, TempDir};
 
 use self::sources::cache;
 use crate::nvptx;
-use crate::tools::Rust;
 use crate::workspace::{LIBRARIES, Workspace, select};
 
 const FILES: [&str; 4] = [
@@ -87,7 +86,7 @@ impl<'a> Project<'a> {
     fn cargo(&self, subcommand: &str) -> Result<Cmd<'a>> {
         Ok(self
             .workspace
-            .pinned_cargo(Rust::Oldest, subcommand)?
+            .pinned_cargo(subcommand)?
             .arg("--manifest-path")
             .arg(self.manifest())
             .env("CARGO_TARGET_DIR", cache(self.workspace)))

@@ -16,15 +16,6 @@ pub struct Tools {
     dir: PathBuf,
 }
 
-/// A pinned Rust toolchain.
-#[derive(Clone, Copy)]
-pub enum Rust {
-    /// Has the standard library's source, so it compiles for the GPU and any other target.
-    Cross,
-    /// The oldest that the published crates support.
-    Oldest,
-}
-
 /// NVIDIA's stand-in for the driver library, in which every call fails.
 pub struct DriverStub {
     /// A `CUDA_LIBRARY_PATH` against which cust links.
@@ -39,12 +30,10 @@ impl Tools {
         Self { dir }
     }
 
-    pub fn rust_bin(&self, rust: Rust) -> Result<PathBuf> {
-        let tool = match rust {
-            Rust::Cross => &pins::RUST,
-            Rust::Oldest => &pins::OLDEST_RUST,
-        };
-        Ok(self.install(tool, |_| Ok(()))?.join("bin"))
+    /// The oldest Rust that the crates support. It has the standard library's source, so it compiles for the
+    /// GPU and any other target.
+    pub fn rust_bin(&self) -> Result<PathBuf> {
+        Ok(self.install(&pins::RUST, |_| Ok(()))?.join("bin"))
     }
 
     pub fn ptxas(&self) -> Result<PathBuf> {
@@ -94,7 +83,7 @@ impl Tools {
         }
         fs::create_dir_all(&self.dir)?;
         let lock = File::create(self.dir.join(".lock"))?;
-        fs4::FileExt::lock(&lock)?;
+        lock.lock()?;
         // Another process may have made it while this one waited for the lock.
         if !folder.exists() {
             let partial = self.dir.join(".partial");

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 use xshell::{Cmd, Shell};
 
-use crate::tools::{Rust, Tools};
+use crate::tools::Tools;
 
 /// The packages that are published.
 pub const LIBRARIES: &[&str] = &[
@@ -76,9 +76,9 @@ impl Workspace {
             .env("CANCEL_PTX_DIR", self.ptx_dir())
     }
 
-    /// A subcommand of a pinned Cargo, which uses nothing of the user's toolchain.
-    pub fn pinned_cargo(&self, rust: Rust, subcommand: &str) -> Result<Cmd<'_>> {
-        let bin = self.tools.rust_bin(rust)?;
+    /// A subcommand of the pinned Cargo, which uses nothing of the user's toolchain.
+    pub fn pinned_cargo(&self, subcommand: &str) -> Result<Cmd<'_>> {
+        let bin = self.tools.rust_bin()?;
         let path = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(iter::once(bin.clone()).chain(env::split_paths(&path)))?;
         // Cargo would prefer the user's `cargo-clippy`, in its home folder, to the pinned one.

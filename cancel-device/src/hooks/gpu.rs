@@ -104,7 +104,7 @@ pub fn must_leave<const DEPTH: u32, const EVERY: u32>() -> bool {
     mark!("poll", [DEPTH, EVERY]) != 0
 }
 
-/// `cancel-ptx` sees a loop's barriers, so nothing is learnt as it runs.
+/// Empty: `cancel-ptx` finds a loop's barriers in the PTX, so the thread need not watch for them.
 pub struct LoopHistory;
 
 impl LoopHistory {

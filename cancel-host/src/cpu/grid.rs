@@ -24,7 +24,7 @@ pub struct Grid {
     pub launch: u32,
     pub body: ThreadBody,
     pub hidden: Launch,
-    /// Time passes as threads look at it, so that runs repeat.
+    /// The clock advances only when a thread reads it, so that runs repeat.
     pub nanos: Cell<u32>,
     /// Stacks that no thread is using.
     pub stacks: Rc<RefCell<Vec<DefaultStack>>>,

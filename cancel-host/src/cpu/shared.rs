@@ -3,13 +3,15 @@
 use std::mem::MaybeUninit;
 
 use cancel_device::sys::registry::{SharedStatic, inventory};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 /// What shared memory starts as, so that reading it unwritten shows.
 const UNDEFINED: u8 = 0xa5;
 
-/// The statics exist once, so one block of all streams at a time holds them.
-static IN_USE: Mutex<()> = Mutex::new(());
+/// The statics exist once, so one block of all streams at a time holds them. It counts their turns.
+static IN_USE: Mutex<u32> = Mutex::new(0);
+/// After so many turns the lock goes to a stream that waits, or an endless kernel could keep it.
+const TURNS_IN_A_ROW: u32 = 32;
 
 fn bytes() -> usize {
     inventory::iter::<SharedStatic>()
@@ -21,8 +23,8 @@ fn bytes() -> usize {
 /// A host thread must have been frozen for good in a block's turn.
 pub unsafe fn end_frozen_turn() {
     if bytes() != 0 {
-        // SAFETY: that thread held it.
-        unsafe { IN_USE.force_unlock() };
+        // SAFETY: that thread held it and will never run again, and the lock keeps no state for its holder.
+        unsafe { IN_USE.force_unlock(Default::default()) };
     }
 }
 
@@ -37,10 +39,14 @@ impl SharedMemory {
             return turn();
         }
         self.0.resize(bytes, MaybeUninit::new(UNDEFINED));
-        let _held = IN_USE.lock();
+        let mut turns = IN_USE.lock();
         self.swap();
         let result = turn();
         self.swap();
+        *turns = (*turns + 1) % TURNS_IN_A_ROW;
+        if *turns == 0 {
+            MutexGuard::unlock_fair(turns);
+        }
         result
     }
 

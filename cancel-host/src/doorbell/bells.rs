@@ -23,7 +23,7 @@ pub(super) struct State {
     pub users: usize,
     /// How many of them have rung it, and are still running.
     pub ringing: usize,
-    /// Where jobs that have ended rang it, and with which sending.
+    /// Where jobs that have ended rang it, and the receipt of each ring.
     pub unsilenced: Vec<(Arc<Table>, Receipt)>,
 }
 

@@ -9,7 +9,7 @@ use crate::Result;
 /// A device address, and the word to put there.
 pub type Write = (u64, u32);
 
-/// Tells one sending from the others.
+/// Identifies one call of [`Wire::send`].
 pub type Receipt = (usize, u32);
 
 /// The way to the GPU. Its calls may block while another thread frees memory.

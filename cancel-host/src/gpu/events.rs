@@ -154,7 +154,7 @@ impl Pair {
 
 impl Span for Pair {
     fn has_begun(&self) -> Result<bool> {
-        // Nobody may take it for void, and let go of the stream, before then.
+        // Until the end is marked the stream is needed, so the launch must not be given up as still queued.
         self.is_passed(self.events[0]).unwrap_or(Ok(true))
     }
 

@@ -1,4 +1,4 @@
-//! Keeps the stack that gates add to recursion from coming out of the user's.
+//! Raises the stack limit by what gates add to recursive frames, so that the user's recursion still fits.
 
 use parking_lot::Mutex;
 

@@ -22,7 +22,7 @@ const LONGEST_IDLE_NAP: Duration = Duration::from_millis(50);
 pub struct Pending {
     pub timelines: Vec<Timeline>,
     pub signal: Arc<Signal>,
-    /// They are all cancellable, so it is enough that none will start.
+    /// All are cancellable kernels, so those that are still queued after a stop need no waiting for.
     pub may_be_void: bool,
 }
 

@@ -45,7 +45,7 @@ pub struct Definitions<'f> {
     flow: &'f Flow,
     /// For each register.
     writes: Vec<Vec<Point>>,
-    /// For each block, those where its dominance ends.
+    /// For each block, its dominance frontier.
     frontiers: Vec<Vec<BlockId>>,
     /// A register's writes and merges, by [`Self::key`].
     known: FxHashMap<Reg, Vec<Definition>>,

@@ -66,7 +66,7 @@ impl Sources {
         self.from_lane.get(reg.index()) == Some(&true)
     }
 
-    /// Its weight, in the light of where its address comes from.
+    /// The instruction's weight. That of a load depends on where its address comes from.
     pub fn weight(&self, instruction: &Instruction) -> u64 {
         let has = |source: &[bool]| {
             let mut address = instruction

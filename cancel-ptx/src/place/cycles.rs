@@ -1,5 +1,5 @@
 //! Gates for the cycles that cannot be cut into strips: loops with several ways in, and
-//! whatever else the verifier would not accept. All of them burn the thread's fuel.
+//! whatever else the verifier would not accept. All of them count down the thread's fuel, and poll when it runs out.
 
 use crate::analyse::flow::Flow;
 use crate::analyse::loops::Loops;

@@ -1,4 +1,4 @@
-//! Proves of a finished kernel that a cancel ends it, and that a cut makes nothing up.
+//! Proves of a finished kernel that a cancel ends it, and that no thread passes a barrier that a cut one missed.
 //!
 //! It reads the finished text afresh, and takes nothing from the passes but their analyses. A gate
 //! or a head count is what its instructions do, and a loop is short if its count can be bounded.

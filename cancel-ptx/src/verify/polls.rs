@@ -36,7 +36,7 @@ impl Polls {
                 .ids()
                 .filter_map(|block| Some((block, skip(function, block)?))),
         );
-        // A branch polls if its other side does. Each kind leads to those that are passed before it.
+        // A branch polls if its other side does. That may be a branch of another kind, so inner kinds come first.
         let pass = |polls: &mut Vec<bool>, wanted: &dyn Fn(Skip) -> bool| {
             for &(block, (_, otherwise)) in skips.iter().filter(|(_, (skip, _))| wanted(*skip)) {
                 polls[block.index()] |= polls[otherwise.index()];

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xshell::Shell;
 
-use crate::tools::Rust;
 use crate::workspace::{LIBRARIES, Workspace, select};
 
 /// What outlasts the projects, so that their dependencies are built once.
@@ -17,7 +16,7 @@ pub fn cache(workspace: &Workspace) -> PathBuf {
 pub fn unpack_packages(workspace: &Workspace, dir: &Path) -> Result<Vec<(&'static str, String)>> {
     // Older Cargos cannot package a crate whose dependencies are unpublished.
     workspace
-        .pinned_cargo(Rust::Cross, "package")?
+        .pinned_cargo("package")?
         // The project that uses them is the verification.
         .args(["--allow-dirty", "--no-verify"])
         .args(select(LIBRARIES))

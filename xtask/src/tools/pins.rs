@@ -28,8 +28,8 @@ impl Tool {
     }
 }
 
-/// The host's `std` serves the build scripts and macros of device crates. `core` for the GPU is
-/// built from `rust-src`.
+/// The workspace's `rust-version`. The host's `std` serves the build scripts and macros of device crates.
+/// `core` for the GPU is built from `rust-src`.
 pub const RUST: Tool = Tool {
     name: "rust",
     packages: &[
@@ -47,23 +47,6 @@ pub const RUST: Tool = Tool {
             subdir: Subdir::NoArch,
             file: "rust-src-1.96.0-unix_0.conda",
             sha256: "36d92abd857438ed57261ab633ee5358c0e9be2cfa3862dbe60b158feb460382",
-        },
-    ],
-};
-
-/// The workspace's `rust-version`.
-pub const OLDEST_RUST: Tool = Tool {
-    name: "oldest-rust",
-    packages: &[
-        Package {
-            subdir: Subdir::Linux64,
-            file: "rust-1.88.0-h1a8d7c4_0.conda",
-            sha256: "dd68c0e4788660826421548adeb855f8c9c3b559303ad356c56892bb4fa2f455",
-        },
-        Package {
-            subdir: Subdir::NoArch,
-            file: "rust-std-x86_64-unknown-linux-gnu-1.88.0-h2c6d0dc_0.conda",
-            sha256: "a89f522fb261ab744ea1e4e8a8929a66d7c28e58b4b7e02462dcb644887c9dce",
         },
     ],
 };
@@ -113,9 +96,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn oldest_rust_is_the_one_that_the_manifests_promise() {
+    fn pinned_rust_is_the_oldest_that_the_manifests_allow() {
         let promised = concat!("-", env!("CARGO_PKG_RUST_VERSION"), ".0-");
-        for Package { file, .. } in OLDEST_RUST.packages {
+        for Package { file, .. } in RUST.packages {
             assert!(file.contains(promised), "{file}");
         }
     }

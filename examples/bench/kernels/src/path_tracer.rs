@@ -30,7 +30,7 @@ fn random_direction(state: &mut u32) -> Vector {
 #[inline]
 fn nearest(spheres: &[f32], origin: Vector, direction: Vector) -> Option<f32> {
     let mut nearest = f32::MAX;
-    for sphere in spheres.chunks_exact(4) {
+    for sphere in spheres.as_chunks::<4>().0 {
         let offset = along([sphere[0], sphere[1], sphere[2]], origin, -1.0);
         let t = dot(offset, direction);
         let miss = along(offset, direction, -t);

@@ -140,7 +140,7 @@ pub fn chunks_and_windows(t: &Trace) {
     for chunk in values.chunks(3) {
         t.write(chunk);
     }
-    for chunk in values.chunks_exact_mut(3) {
+    for chunk in values.rchunks_exact_mut(3) {
         chunk.swap(0, 2);
         t.write(chunk);
     }
