@@ -1,11 +1,14 @@
 //! What the compiler says of misuse, and of ordinary mistakes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 use std::{env, fs};
 
+use cargo_metadata::Message;
+
 #[test]
+#[rustversion::attr(before(1.100), ignore = "the snapshots have the words of Rust 1.100")]
 fn each_misuse_points_at_the_users_token_and_gives_the_fix() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
@@ -50,13 +53,18 @@ fn headlines(errors: &str) -> Vec<String> {
         .collect()
 }
 
-/// Returns the folder that holds the library.
-fn build_device_crate() -> PathBuf {
+/// Returns the arguments with which rustc finds it.
+fn build_device_crate() -> Vec<String> {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("");
-    let Output { status, stderr, .. } = Command::new(env!("CARGO"))
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = Command::new(env!("CARGO"))
         .args([
             "build",
             "--offline",
+            "--message-format=json",
             "--package=cancel-device",
             "--target-dir",
         ])
@@ -64,20 +72,32 @@ fn build_device_crate() -> PathBuf {
         .output()
         .unwrap();
     assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
-    target.join("debug")
+    let mut args = Vec::new();
+    for message in Message::parse_stream(&stdout[..]) {
+        let Message::CompilerArtifact(artifact) = message.unwrap() else {
+            continue;
+        };
+        for file in artifact.filenames {
+            args.push(format!("-Ldependency={}", file.parent().unwrap()));
+            if artifact.target.name == "cancel_device" {
+                args.push(format!("--extern=cancel_device={file}"));
+            }
+        }
+    }
+    args
 }
 
 /// What rustc prints for `case`, in which the attribute stands under `cfg_attr(with, ..)`.
 fn errors(case: &Path, cfg: &str) -> String {
-    static BUILT: LazyLock<PathBuf> = LazyLock::new(build_device_crate);
-    let device = BUILT.join("libcancel_device.rlib");
+    static DEVICE_CRATE: LazyLock<Vec<String>> = LazyLock::new(build_device_crate);
     let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
         .args(["--edition=2024", "--crate-type=lib", "--emit=obj"])
         .args(["--out-dir", env!("CARGO_TARGET_TMPDIR"), "--cfg", cfg])
-        .arg(format!("--extern=cancel_device={}", device.display()))
-        .arg(format!("-Ldependency={}", BUILT.join("deps").display()))
+        .args(&*DEVICE_CRATE)
         .arg(case)
         .output()
         .unwrap();
-    String::from_utf8(output.stderr).unwrap()
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(!errors.contains("can't find crate"), "{errors}");
+    errors
 }

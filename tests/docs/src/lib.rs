@@ -10,5 +10,9 @@
     allow(dead_code, unexpected_cfgs, improper_ctypes_definitions)
 )))]
 
+// Only the snippets use these, but a dev-dependency cannot be optional.
+#[cfg(feature = "gpu")]
+use {cudarc as _, cust as _};
+
 #[cfg(doctest)]
 include!(concat!(env!("OUT_DIR"), "/snippets.rs"));
