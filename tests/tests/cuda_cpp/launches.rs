@@ -79,7 +79,7 @@ fn large_shared_memory_reaches_the_copy_with_fewer_registers() -> Result<()> {
     );
     assert_ne!(
         kernel.footprint(4, threads)?,
-        kernel.footprint(1, 32)?,
+        kernel.footprint((kernel.full_grid(32, 0)? / 3).into(), 32)?,
         "it has no such copy"
     );
     let ([input, output], words) = (rig.addresses(), threads);

@@ -149,7 +149,9 @@ fn kernel_takes_1024_threads_whenever_it_would_without_its_polls() -> Result<()>
         }
         let module = Module::from_ptx(crowded(values), &[])?;
         let (kernel, job) = (module.kernel("k")?, Job::<()>::new(&bench.stream)?);
-        limited += u32::from(kernel.footprint(1, 32)? != kernel.footprint(1, 1024)?);
+        // A grid of this size runs neither of the copies.
+        let unchanged = kernel.footprint((kernel.full_grid(32, 0)? / 3).into(), 32)?;
+        limited += u32::from(unchanged != kernel.footprint(1, 1024)?);
         unsafe { launch!(job, kernel<<<1, 1024, 0>>>(out.as_device_ptr(), values))? };
         assert_eq!(job.sync()?, Outcome::Completed);
         assert!(
@@ -165,6 +167,25 @@ fn kernel_takes_1024_threads_whenever_it_would_without_its_polls() -> Result<()>
         limited > 0,
         "no kernel needed a limit, so this tests nothing"
     );
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn small_grid_gives_the_output_of_a_full_one_and_stops() -> Result<()> {
+    let bench = Bench::open()?;
+    let module = Module::from_ptx(crowded(40), &[])?;
+    let (kernel, job) = (module.kernel("k")?, Job::<()>::new(&bench.stream)?);
+    let [small, full] = [1, kernel.full_grid(32, 0)?].map(|blocks| -> Result<_> {
+        let out = DeviceBuffer::from_slice(&[0u32; 64])?;
+        unsafe { launch!(job, kernel<<<blocks, 32, 0>>>(out.as_device_ptr(), 1000u32))? };
+        assert_eq!(job.sync()?, Outcome::Completed);
+        Ok((out.as_host_vec()?, out))
+    });
+    let (words, out) = small?;
+    assert_eq!((words[0], &words), (1000, &full?.0));
+    unsafe { launch!(job, kernel<<<1, 32, 0>>>(out.as_device_ptr(), ENDLESS))? };
+    assert_eq!(cause(job.timeout(MOMENT).wait()), Cause::Timeout);
     Ok(())
 }
 
