@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use cargo_metadata::Message;
 
-#[test]
 #[rustversion::attr(before(1.100), ignore = "the snapshots have the words of Rust 1.100")]
+#[test]
 fn each_misuse_points_at_the_users_token_and_gives_the_fix() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
