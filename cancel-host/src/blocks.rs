@@ -64,7 +64,7 @@ impl State {
 }
 
 impl Ledger {
-    /// Its state, once no launch is using it. One that was cancelled while queued has yet to mark its blocks as not started.
+    /// Its state, once no launch is using it. One that was cancelled while queued has yet to mark its blocks.
     fn at_rest(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state.lock();
         self.released

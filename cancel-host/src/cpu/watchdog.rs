@@ -11,7 +11,7 @@ use super::freeze::freeze;
 use crate::background::sleep;
 
 const PERIOD: Duration = Duration::from_millis(100);
-/// A limit on steps cannot end that, since the thread never finishes one.
+/// Set in the count of steps once the watchdog has given up on the thread. No real count is this high.
 const CONDEMNED: u64 = 1 << 63;
 
 /// What a stream's host thread shows of its work. None of it orders anything.
