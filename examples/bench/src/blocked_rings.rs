@@ -65,7 +65,7 @@ pub fn measure(gpu: &Gpu, options: &Options, results: &mut Results) -> Result<()
             let job = Job::new(&gpu.stream)?;
             launch_empty(&job)?;
             job.cancel();
-            // Or they would go out as one ring.
+            // Without a pause, these cancels would be merged into one ring of the doorbell.
             pause(&mut fastrand::Rng::with_seed(0), 100..101);
             earlier.push(job);
         }

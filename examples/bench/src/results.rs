@@ -10,7 +10,7 @@ pub struct Results {
     backend: &'static str,
     commit: &'static str,
     rows: Vec<Row>,
-    /// What does not fit a row.
+    /// Single measurements that belong to no kernel's row.
     figures: Vec<Figure>,
     /// The JSON goes to standard output, so the table does not.
     #[serde(skip)]

@@ -3,7 +3,7 @@
 use cancel_device::{Cancel, cancellable, finish, grid_stride, handle, progress};
 use kernel_prelude::kernel;
 
-/// How many nonces one launch tries, given the years that it takes.
+/// How many nonces one launch tries. That would take years, so a match or a cancel ends it.
 pub const NONCES: u64 = 1 << 56;
 
 /// Writes nonces from `first` on over the start of a padded `message`, as 16 hexadecimal digits.

@@ -18,10 +18,10 @@ struct Args {
     /// The PNG file to write [default: mandelbrot.png, beside this program]
     #[arg(long, short)]
     output: Option<PathBuf>,
-    /// In pixels
+    /// The width in pixels
     #[arg(long, default_value_t = rig::sized(1920, 640), value_parser = value_parser!(u32).range(1..=32768))]
     width: u32,
-    /// In pixels
+    /// The height in pixels
     #[arg(long, default_value_t = rig::sized(1080, 360), value_parser = value_parser!(u32).range(1..=32768))]
     height: u32,
     /// The real part of the centre

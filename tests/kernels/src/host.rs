@@ -13,7 +13,7 @@ pub const ENDED: u32 = 3;
 /// Stands for no thread, launch or code.
 pub const NOBODY: u32 = u32::MAX;
 
-/// The block and thread of [`host_give_up`] that do so.
+/// The block and the thread of [`host_give_up`] that fail or abort.
 pub const CULPRIT: [[u32; 3]; 2] = [[1, 1, 0], [3, 1, 0]];
 
 #[inline(always)]

@@ -6,9 +6,9 @@ use crate::{Effect, N, Runner, Trace, settings};
 
 const VARIANTS: [&str; 4] = ["", "every_1::", "every_3::", "block::"];
 const STRIPS: [u32; 4] = [1, 5, 64, 4096];
-/// Of so many polls one is tried, unless they are far apart.
+/// A stop is tried at one poll in this many, unless the polls are far apart.
 const STRIDE: u32 = 7;
-/// The most polls that are tried.
+/// The most polls at which a stop is tried.
 const STOPS: usize = 300;
 
 /// Checks promises 1 and 2 for each variant of the construct `name`, from a module of tests beside it.

@@ -10,7 +10,7 @@ use rig::{Kernel, Stream, sized};
 use crate::patterns::{self, Pattern};
 use crate::trial::{Reach, Size, Trial};
 
-/// How much longer than one with hardly any work a launch should take.
+/// A launch's work should take this long, beyond the time of a nearly empty launch.
 const BUSY: Duration = Duration::from_micros(50);
 const MOST_WORK: u32 = 20_000;
 /// Enough for a launch to poll through its SMs' caches, as one that fills a GPU does.

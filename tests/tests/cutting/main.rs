@@ -41,7 +41,7 @@ fn cells_after_cuts(name: &str, blocks: u32, n: u32, cells: &[u32]) -> Result<Ve
     (0..rounds(200, 20)).map(cut).collect()
 }
 
-/// Asserts that the cells `hold` after every cut of a lone thread, which gets on before some of them.
+/// Asserts that `holds` is true after every cut of a lone thread, and that the thread sometimes did work first.
 fn assert_after_cuts(name: &str, n: u32, holds: impl Fn(&[u32]) -> bool) -> Result<()> {
     let all = cells_after_cuts(name, 1, n, &[0; 3])?;
     for cells in &all {

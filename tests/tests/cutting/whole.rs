@@ -41,7 +41,7 @@ fn thread_is_not_cut_while_it_holds_a_spin_lock() -> Result<()> {
     assert_lock_is_left_free("spin_lock")
 }
 
-/// Or the tests above would show nothing.
+/// The control for the tests above: without protection, the same code is cut midway.
 #[cfg(feature = "gpu")]
 #[test]
 #[ignore = "needs a GPU"]

@@ -115,7 +115,7 @@ impl Drop for Plain {
 
 type Wait = fn(Job) -> Option<Result<Outcome>>;
 
-/// Every way to wait for a job that has been cancelled. Those that tell nothing give `None`.
+/// Every way to wait for a job that has been cancelled. Those that return no outcome give `None`.
 pub const WAITS: [Wait; 7] = [
     |job| Some(job.wait()),
     |job| Some(job.wait_asleep()),

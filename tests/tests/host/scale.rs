@@ -24,7 +24,7 @@ fn ten_thousand_live_jobs_never_wait_for_another_jobs_kernel() -> Result<()> {
     let (stream, token) = (bench.device.stream()?, CancellationToken::new());
     let endless = Job::<()>::new(&bench.stream)?;
     Spinner::new(&bench.module)?.start(&endless)?;
-    // Whatever waits for its kernel goes on at this deadline, and is found out.
+    // A call that wrongly waits for this kernel returns at the deadline, and fails the check below.
     let endless = endless.timeout(Duration::from_secs(sized(5, 300)));
     let start = Instant::now();
     let has_not_waited = |what: &str, jobs: u32| {

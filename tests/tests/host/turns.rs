@@ -22,7 +22,7 @@ fn job_cancelled_before_its_turn_writes_nothing_and_is_not_waited_for() -> Resul
         .into_iter()
         .zip([1, sized(1000, 10)].into_iter().cycle())
     {
-        // Its kernel tells the host the GPU's time, so the next launch is trusted for a while.
+        // A job that has just run gives the host the GPU's clock, with which the next launch may skip its entry poll.
         assert_usable(&bench)?;
         let ahead = Plain::queue(&bench, Mailbox::new(1)?)?;
         let job = Job::new(&bench.stream)?.doorbell(false);
@@ -36,7 +36,7 @@ fn job_cancelled_before_its_turn_writes_nothing_and_is_not_waited_for() -> Resul
         bench.stream.synchronize()?;
         assert_eq!(counts.as_host_vec()?, [0; LAUNCHES as usize]);
     }
-    // The same when the wait comes after the turn.
+    // Nor does the job write anything if the wait begins after its turn on the stream.
     let ahead = Plain::queue(&bench, Mailbox::new(1)?)?;
     let job = Job::<u32>::new(&bench.stream)?;
     unsafe {

@@ -129,7 +129,7 @@ fn await_on_any_executor_and_wait_asleep_do_not_spin() -> Result<()> {
     Ok(())
 }
 
-/// It holds if it compiles.
+/// A compile-time check that the public types can be sent and shared between threads.
 const _: () = {
     const fn is_send<T: Send>() {}
     const fn is_shared<T: Send + Sync>() {}

@@ -1,4 +1,4 @@
-//! The same for CUDA C++, as NVIDIA's compiler writes it.
+//! What becomes of the PTX that NVIDIA's compiler writes for our CUDA C++ kernels.
 
 use anyhow::Result;
 use cancel_host::{Options, StopBetween, check_ptx, finish_ptx, mark_cancellable, sweep_ptx};

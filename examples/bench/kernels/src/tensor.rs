@@ -43,7 +43,7 @@ fn to_halves(low: f32, high: f32) -> u32 {
 #[cfg(target_arch = "nvptx64")]
 ours! {
     fn attention(words, floats, out, n) {
-        /// Makes a word two halves below 1.
+        /// A mask that makes a random word two `f16` values of magnitude below 1.
         const SMALL: u32 = 0xbbff_bbff;
         let lane = id() % 32;
         let queries: [[u32; 2]; 4] =

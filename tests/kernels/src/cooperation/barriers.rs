@@ -37,7 +37,7 @@ patterns! {
     #[cancellable]
     fn nested_and_sibling_loops(me) {
         for round in me.rounds() {
-            // Threads come to the inner loops with different ideas of how long a round takes.
+            // The uneven work first, so that threads reach the loop with barriers at different times.
             for _ in me.trips(round) {
                 me.step();
             }
@@ -98,7 +98,7 @@ patterns! {
             for _ in me.trips(round) {
                 me.step();
             }
-            // Each kind comes first in turn. One thread decides `and` and `or`.
+            // Each kind of barrier is first after the work in turn. One thread decides `and` and `or`.
             let decides = me.thread + 1 == me.live.end;
             let verdict = match round % 3 {
                 0 => thread::sync_threads_and(u32::from(!decides)),
@@ -125,7 +125,7 @@ patterns! {
         me.record(1);
     }
 
-    // No barrier keeps the warps together, so whichever reads for the block may be gone next.
+    // No barrier keeps the warps together, so the warp that polls for the block may exit before the others.
     #[cancellable(block)]
     fn apart_by_block(me) {
         for round in me.rounds() {

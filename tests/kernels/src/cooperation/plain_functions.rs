@@ -94,7 +94,7 @@ after_work! {
         shuffle(me, half_warp(me.thread));
     };
 
-    // In the rest, the threads have met since their last poll, and only a `finish!` is in the way.
+    // In the kernels below, all threads have passed their last poll together, so only a `finish!` removes one.
     barrier_after_finish: |me, round| {
         meet!(block);
         if round == me.rounds && gives_up(me.thread) {

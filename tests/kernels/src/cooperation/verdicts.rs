@@ -1,4 +1,4 @@
-//! Threads that stop the job themselves, while the others go on to a meeting.
+//! Threads that stop the job themselves, while the others go on to a barrier or a warp collective.
 
 use cancel_device::{cancellable, fail, finish};
 use kernel_prelude::{thread, warp};

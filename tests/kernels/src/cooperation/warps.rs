@@ -60,7 +60,7 @@ patterns! {
             for _ in me.trips(round) {
                 me.step();
             }
-            // Each kind comes first in turn. One lane decides `all` and `any`.
+            // Each kind of vote is first after the work in turn. One lane decides `all` and `any`.
             let decides = warp::lane_id() == 2;
             let verdict = match round % 3 {
                 0 => u32::from(unsafe { warp::warp_vote_all(ALL, !decides) }),

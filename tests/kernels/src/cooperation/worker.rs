@@ -123,7 +123,7 @@ impl Worker {
         self.tile.wrapping_add(thread as usize)
     }
 
-    /// Where this thread's like in `block` records a round.
+    /// Where the thread with this one's index in `block` records a round.
     pub fn cell(&self, block: u32, round: u32) -> *mut u32 {
         let width = thread::block_dim_x() * thread::block_dim_y() * thread::block_dim_z();
         let row = block * (self.rounds + 1) + round;
